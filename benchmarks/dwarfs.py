@@ -10,6 +10,7 @@ from trials import DATA, SUMMARY, header, line, main, mass_inside, summary
 # isort: split
 import astropy.units as u
 import numpy as np
+import steady
 import sweep
 from astropy.table import Table
 from scipy import optimize
@@ -220,12 +221,12 @@ def binaries(trials):
 
 
 def motion_trial(error, seed):
-    rng, halo, distance = np.random.default_rng([7, seed]), sweep.Halo(2e9, 15, 1.0), 80
-    x, v = sweep.steady_state(halo, rng, 500, 0.4, (5, 6), (0.002, 20))
+    rng, halo, distance = np.random.default_rng([7, seed]), steady.Halo(2e9, 15, 1.0), 80
+    x, v = steady.steady_state(halo, rng, 500, 0.4, (5, 6), (0.002, 20))
     table = {"ra": np.degrees(x[:, 1] / distance) % 360, "dec": np.degrees(x[:, 2] / distance)}
     table |= {"rv": rng.normal(v[:, 0], 1), "rv_error": np.ones(len(x))}
     host = {"ra": 0, "dec": 0, "distance": distance}
-    for name, speed in zip(sweep.MOTIONS, v.T[1:] / (4.74047 * distance), strict=True):
+    for name, speed in zip(steady.MOTIONS, v.T[1:] / (4.74047 * distance), strict=True):
         table |= {name: rng.normal(speed, 0.005), f"{name}_error": np.full(len(x), 0.005)}
         host[name] = error
     stars = opdf.Tracers.from_table(table, host=host).with_density("sample")

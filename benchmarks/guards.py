@@ -1,14 +1,12 @@
 """How often the checks that `fit` makes of a sample fire: on clean mocks, faults and real data.
 
-    python benchmarks/guards.py [mocks of each kind] [flux]
+    python benchmarks/guards.py [mocks of each kind]
 
-A check fires if it refuses a sample, or changes it or remarks on it with a note. With the
-word "flux", only the test for a flux limit is measured.
+A check fires if it refuses a sample, or changes it or remarks on it with a note.
 """
 
 import sys
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 import astropy.units as u
@@ -32,7 +30,6 @@ def outcome(tracers):
     except ValueError:
         return "refused"
     kinds = {
-        "flux limit": "limited",
         "narrowed": "narrowed",
         "merged": "merged",
         "removed": "put at rest",
@@ -104,74 +101,6 @@ def faulty(count):
     )
 
 
-LUMINOSITIES = {
-    "standard candles": lambda n, rng: np.full(n, 0.6),
-    "candles with 0.15 mag of scatter": lambda n, rng: rng.normal(0.6, 0.15, n),
-    "giants, with 1 mag of scatter": lambda n, rng: rng.normal(0, 1, n),
-    "a power law, 6 mag wide": lambda n, rng: 2 - rng.exponential(1.5, n) % 6,
-    "heavy tails (Cauchy)": lambda n, rng: 0.5 * rng.standard_cauchy(n),
-}
-
-
-def lit(luminosity, distance_error=0.05, drift=0.0, seed=0):
-    """A steady sample in 20-200 kpc, with the apparent magnitudes of the true distances."""
-    rng = np.random.default_rng(seed)
-    true = mocks.steady_state(TRUTH, 300_000, [8, 400] * KPC, beta=0.3, rng=rng)
-    true = replace(true, rows=true.rows | {"row": np.arange(len(true))})
-    seen = mocks.observe(true, distance_error=distance_error, window=[20, 200] * KPC, rng=rng)
-    distance = np.linalg.norm(
-        true.position.value[seen.rows["row"]] - seen.observer.position, axis=1
-    )
-    absolute = luminosity(len(seen), rng) - drift * np.log10(distance)
-    magnitude = np.round(absolute + 5 * np.log10(distance) + 10, 2)
-    return replace(seen, rows=seen.rows | {"magnitude": magnitude})
-
-
-def no_flux_limit(count):
-    found, rng = {}, np.random.default_rng(0)
-    for name, luminosity in LUMINOSITIES.items():
-        for error, drift in [(0, 0), (0.1, 0), (0.2, 0), (0.03, 0.2)]:
-            pool = lit(luminosity, error, drift)
-            for draw in range(count // 4):
-                sample = pool.subsample(SIZES[draw % len(SIZES)], rng)
-                found.setdefault(name, Counter())[outcome(sample)] += 1
-    table("complete samples with magnitudes", found)
-
-
-def flux_limit(count, fits=6):
-    """How often a limit is found, and the mass with and without the magnitudes."""
-    print("\n| luminosities | edge | found at N = 30, 160, 1,000 | kept | bias before | after |")
-    print("|---|---|---|---|---|---|")
-    rng, r = np.random.default_rng(0), 50 * KPC
-
-    def bias(samples):
-        masses = [opdf.fit(each, opdf.NFW()).enclosed_mass(r) for each in samples]
-        offsets = np.log10((u.Quantity(masses) / TRUTH.enclosed_mass(r)).value)
-        return f"{offsets.mean():+.3f} ± {offsets.std(ddof=1) / np.sqrt(len(offsets)):.3f}"
-
-    for name in list(LUMINOSITIES)[1:4]:
-        pool = lit(LUMINOSITIES[name])
-        magnitude = pool.magnitudes.value
-        for scale in (0, 0.3):
-            seen = pool[magnitude + rng.logistic(0, scale, len(pool)) < np.quantile(magnitude, 0.6)]
-            shares = []
-            for size in (30, 160, 1000):
-                samples = [seen.subsample(size, rng) for _ in range(count)]
-                shares.append(np.mean([outcome(s) in ("limited", "refused") for s in samples]))
-            samples = [each for each in samples[:fits] if outcome(each) != "refused"]
-            kept = np.mean([len(vetted(each)[0]) / len(each) for each in samples])
-            blind = [
-                replace(s, rows=s.rows | {"magnitude": np.full(len(s), np.nan)}) for s in samples
-            ]
-            cells = [
-                name,
-                f"{scale} mag",
-                ", ".join(f"{share:.0%}" for share in shares),
-                f"{kept:.0%}",
-            ]
-            print("|", " | ".join([*cells, bias(blind), bias(samples)]), "|", flush=True)
-
-
 def real():
     with h5py.File(DATA / "tng100" / "hosts.hdf5") as file:
         hosts, subhaloes = file["hosts"][:], file["subhaloes"][:]
@@ -217,10 +146,7 @@ def table(title, found):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 1200
-    no_flux_limit(count)
-    flux_limit(count // 24)
-    if "flux" not in sys.argv:
-        clean(count)
-        faulty(count // 12)
-        if DATA.is_dir():
-            real()
+    clean(count)
+    faulty(count // 12)
+    if DATA.is_dir():
+        real()

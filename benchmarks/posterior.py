@@ -12,7 +12,7 @@ from trials import DATA, SUMMARY, header, line, main, mass_inside, summary
 import astropy.coordinates as coords
 import astropy.units as u
 import numpy as np
-import sweep
+import steady
 from scipy import special
 
 import opdf_galpy as opdf
@@ -22,9 +22,9 @@ KMS = u.km / u.s
 
 def dwarf(rng, count, slope, blur):
     """A halo, spectra with their photometry, and R_h. Errors are ``blur`` dispersions."""
-    halo = sweep.Halo(sweep.log_uniform(rng, 1e8, 1e10), 15 * 10 ** rng.normal(0, 0.15), slope)
-    size = halo.scale * sweep.log_uniform(rng, 0.08, 0.6)
-    x, v = sweep.steady_state(halo, rng, 40_000, size, (4.5, 6.5), (size / 300, size * 100))
+    halo = steady.Halo(steady.log_uniform(rng, 1e8, 1e10), 15 * 10 ** rng.normal(0, 0.15), slope)
+    size = halo.scale * steady.log_uniform(rng, 0.08, 0.6)
+    x, v = steady.steady_state(halo, rng, 40_000, size, (4.5, 6.5), (size / 300, size * 100))
     projected = np.hypot(x[:, 1], x[:, 2])
     r_h = np.median(projected)
     v, projected = v[projected < 8 * r_h, 0], projected[projected < 8 * r_h] * u.kpc
@@ -60,7 +60,7 @@ def slopes(trials):
 def limit_trial(seed):
     """Our 95% upper limit over a plain Gaussian's, and detections, where errors hide everything."""
     rng = np.random.default_rng([2, seed])
-    _, stars, r_h = dwarf(rng, count := int(sweep.log_uniform(rng, 12, 60)), 1.0, 10)
+    _, stars, r_h = dwarf(rng, count := int(steady.log_uniform(rng, 12, 60)), 1.0, 10)
     result, r = opdf.fit(stars, opdf.NFW(), scatter=0), 4 / 3 * r_h
     masses, concentrations = (
         np.exp(rng.uniform(*np.log(result.meta["bounds"]["mass"]), 20_000)),
@@ -68,7 +68,7 @@ def limit_trial(seed):
     )
     values = np.column_stack([masses, concentrations.clip(0.5, 500)])
     inside = np.sort(opdf.NFW().mass_function(np.array([r]))(values)[:, 0])
-    own = sweep.G * inside / (3 * r)  # Wolf's formula
+    own = steady.G * inside / (3 * r)  # Wolf's formula
     spread = own + stars.v_los_rest_error[0].value ** 2
     squares = count * stars.v_los_rest.value.var() / spread
     log_density = -(squares + (count - 1) * np.log(spread) + np.log(spread / own)) / 2
@@ -98,15 +98,17 @@ def limits(trials):
 
 
 def radial_trial(seed):
-    rng, halo = np.random.default_rng([4, seed]), sweep.Halo(1e12, 10, 1.0)
-    x, v = sweep.population(halo, rng, 20_000, 15, 4.0, 0.9, np.inf, (6, 200))
+    rng, halo = np.random.default_rng([4, seed]), steady.Halo(1e12, 10, 1.0)
+    x, v = steady.population(halo, rng, 20_000, 15, 4.0, 0.9, np.inf, (6, 200))
     place = coords.CartesianRepresentation(
         x.T * u.kpc, differentials=coords.CartesianDifferential(v.T * KMS)
     )
     with coords.galactocentric_frame_defaults.set("v4.0"):
         sky = coords.SkyCoord(coords.Galactocentric(place)).icrs
-    errors = dict.fromkeys(("distance", *sweep.MOTIONS), np.full(len(x), 0.05))
-    stars = opdf.Tracers.from_table(sweep.observed(sky, rng, errors)).within(15 * u.kpc, 80 * u.kpc)
+    errors = dict.fromkeys(("distance", *steady.MOTIONS), np.full(len(x), 0.05))
+    stars = opdf.Tracers.from_table(steady.observed(sky, rng, errors)).within(
+        15 * u.kpc, 80 * u.kpc
+    )
     result, r = opdf.fit(stars[:1000], opdf.NFW(), complete=True, scatter=0), np.median(stars.r)
     return mass_inside(result, r, halo.mass(r.value) * u.Msun)
 

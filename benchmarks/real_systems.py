@@ -14,7 +14,7 @@ import astropy.units as u
 import h5py
 import numba
 import numpy as np
-import sweep
+import steady
 from astropy.table import Table
 from scipy import optimize, stats
 
@@ -159,14 +159,14 @@ def mixed(x, v, axes, log_r, speed2, steps):
 def triaxial_trial(seed):
     """Stars with an axis ratio of 0.3-0.8, mostly prolate as haloes are, in a rounder potential."""
     rng = np.random.default_rng([9, seed])
-    halo = sweep.Halo(sweep.log_uniform(rng, 1e9, 1e10), 15, rng.uniform(0, 1))
-    size, short = halo.scale * sweep.log_uniform(rng, 0.1, 0.4), rng.uniform(0.3, 0.8)
-    x, v = sweep.population(
+    halo = steady.Halo(steady.log_uniform(rng, 1e9, 1e10), 15, rng.uniform(0, 1))
+    size, short = halo.scale * steady.log_uniform(rng, 0.1, 0.4), rng.uniform(0.3, 0.8)
+    x, v = steady.population(
         halo, rng, 6000, size, 5.5, rng.uniform(-0.2, 0.3), np.inf, (size / 50, 20 * size)
     )
     axes = np.array([1, short + (1 - short) * rng.beta(1, 2.5), short])
     axes /= axes.prod() ** (1 / 3)
-    x, v, speed2 = x * axes, v * axes**0.7, sweep.G * halo._mass / np.exp(halo.log_r)
+    x, v, speed2 = x * axes, v * axes**0.7, steady.G * halo._mass / np.exp(halo.log_r)
     mixed(x, v, potential := axes**0.3, halo.log_r, speed2, rng.integers(2500, 4000, len(x)))
     radii = np.median(np.linalg.norm(x, axis=1)) * np.array([0.5, 1, 2.5])
     ways = stats.uniform_direction(3).rvs(4000, random_state=rng) / potential

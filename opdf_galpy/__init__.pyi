@@ -16,6 +16,7 @@ from .potentials.libraries.adapter import spherical_average as spherical_average
 from .potentials.models.core_nfw import CoreNFW as CoreNFW
 from .potentials.models.family import Family as Family
 from .potentials.models.free_form import FreeForm as FreeForm
+from .potentials.models.lmc import LMC as LMC
 from .potentials.models.milky_way import mw_baryons as mw_baryons
 from .potentials.models.model import Fixed as Fixed
 from .potentials.models.model import Model as Model
@@ -37,7 +38,9 @@ from .scale_free.estimate import tracer_mass as tracer_mass
 from .scale_free.result import MassEstimate as MassEstimate
 from .tracers.groups import group_by_host as group_by_host
 from .tracers.limits import distance_limit as distance_limit
+from .tracers.radial_density import PowerLaw as PowerLaw
 from .tracers.sagittarius import in_sagittarius as in_sagittarius
+from .tracers.sun import Sun as Sun
 from .tracers.tracers import Tracers as Tracers
 
 __version__: str

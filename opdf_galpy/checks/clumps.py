@@ -34,8 +34,11 @@ def _modes(part: Part, typical: float, moving: bool) -> Array:
     )
 
 
-def clumping(population: Population) -> float:
-    """The factor by which clumps raise the variance, or 1 where chance would explain it."""
+def clumping(population: Population, perturbed: bool = False) -> float:
+    """The factor by which clumps raise the variance, or 1 where chance would explain it.
+
+    A perturber moves the tracers as a whole, so then what the first four modes hold does not count.
+    """
     sums, squares, inward, typical = np.zeros(1), np.zeros((1, 1)), False, 0.0
     moving = getattr(population.source, "geometry", None) == "host"
     for part in population.parts:
@@ -45,7 +48,12 @@ def clumping(population: Population) -> float:
         inward |= bool(np.any(modes[0] < 0))
     if not inward:  # the table gives speeds with no signs
         return 1.0
+    power, count = _power(sums, squares) - (_power(sums[:4], squares[:4, :4]) if perturbed else 0)
+    return float(power / count) if special.chdtrc(count, power) < CHANCE else 1.0
+
+
+def _power(sums: Array, squares: Array) -> Array:
+    """The χ² of some sums, and its degrees of freedom."""
     values, directions = np.linalg.eigh(squares)
     kept = values > 1e-9 * values[-1]
-    power, count = np.sum((sums @ directions[:, kept]) ** 2 / values[kept]), kept.sum()
-    return float(power / count) if special.chdtrc(count, power) < CHANCE else 1.0
+    return np.array([np.sum((sums @ directions[:, kept]) ** 2 / values[kept]), kept.sum()])

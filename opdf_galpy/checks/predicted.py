@@ -94,7 +94,7 @@ def _counts(profiles: Profiles, rows: np.ndarray) -> dict[str, list[float]] | No
     point = profiles.point
     sample, shells = point.likelihood.sample, point.likelihood.shells
     known = np.isfinite(sample.lines.depth)
-    if sample.window is None or not (rows := rows[known[rows]]).size:
+    if sample.window is None or sample.conditional or not (rows := rows[known[rows]]).size:
         return None
     weight = (sample.weight * point.mixed.chance * known).clip(1e-12)
     low, high = quantile(sample.r, weight, [0.002, 1])
@@ -104,7 +104,7 @@ def _counts(profiles: Profiles, rows: np.ndarray) -> dict[str, list[float]] | No
     )
     lines = sample.lines.take(rows := rows[spread_rows(len(rows), 200)])
     views = np.array(
-        [sample.within(*ends).in_view(lines, shells.edges) for ends in pairwise(edges)]
+        [sample.changed(window=ends).in_view(lines, shells.edges) for ends in pairwise(edges)]
     )
     views = views @ shells.straight * np.ones((len(rows), 1))
     shares = weight[rows] / (views.sum(axis=0) @ profiles.density + 1e-200)

@@ -6,11 +6,14 @@ import numpy as np
 from scipy import special
 
 from ..core import Array
+from ..core.density import evaluate, locate
 from ..posterior.point import Point
+from ..posterior.rewinding import vectors
 from ..posterior.state import State
 from ..tracers.sightlines import Sightlines
 
 DEPTHS = 48  # at which each line of sight is tried
+POOL = 8  # steady replicas from which each of a perturbed population is picked
 
 
 def _chosen(weights: Array, rows: np.ndarray, uniform: Array) -> np.ndarray:
@@ -55,12 +58,24 @@ def replicas(point: Point, rows: np.ndarray, count: int, rng: np.random.Generato
     return np.array(each)[chosen, places, np.arange(count)]
 
 
+def _stirred(point: Point, state: State, rows: Any, z: Array, velocity: Array) -> Array:
+    """ln of the factor by which a perturber has changed f at some depths and velocities."""
+    sample, radial = point.likelihood.sample, point.likelihood.radial
+    x, v = vectors(sample.directions[rows], sample.lines.impact[rows], z, velocity.mT)
+    momentum = np.square(np.cross(x, v, axis=0)).sum(axis=0) + sample.softening**2
+    columns = radial.place(np.linalg.norm(x, axis=0)), np.sum(v * v, axis=0) / 2, np.log(momentum)
+    now = np.stack([*columns, 0 * z], axis=-1, dtype=np.float32)
+    both = np.array([sample.rewinder.earlier(now, x, v, sample.softening), now])
+    return np.subtract(*evaluate(locate(both, state.field), state.coefficients))
+
+
 def _of(
     point: Point, state: State, lines: Sightlines, rows: Any, count: int, rng: np.random.Generator
 ) -> Array:
     """Those of one component."""
     shells, drift = point.likelihood.shells, lines.drift - point.shift[rows, :2]
-    z, b, rule = _depths(point, state, lines, count, rng), lines.impact[:, None], shells.rule
+    pool = POOL if point.likelihood.wake else 1
+    z, b, rule = _depths(point, state, lines, pool * count, rng), lines.impact[:, None], shells.rule
     r, (first, second, third, turn) = np.hypot(b, z) + 1e-100, rng.random((4, *z.shape))
     place = np.interp(np.log(r), np.log(shells.radii), np.arange(len(shells.radii)))
     shell = (place + first).astype(int).clip(0, len(shells.radii) - 1)
@@ -70,6 +85,10 @@ def _of(
     v_t, turn = v * np.sin(rule.angles[angle]), 2 * np.pi * turn
     v_a, v_b = v_t * np.cos(turn), v_t * np.sin(turn)
     velocity = np.stack([(b * v_r + z * v_a) / r, v_b, (z * v_r - b * v_a) / r], axis=-1)
+    if point.likelihood.wake:
+        odds = _stirred(point, state, rows, z, velocity) + rng.gumbel(size=z.shape)
+        kept = np.arange(len(z))[:, None], np.argpartition(-odds, count, axis=1)[:, :count]
+        z, velocity = z[kept], velocity[kept]
     if lines.angular:
         stretch = ((lines.closest[:, None] + z) / lines.reference[:, None])[..., None]
         velocity[..., :2] = drift[:, None] + (velocity[..., :2] - drift[:, None]) / stretch

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..estimators.methods import DEFAULT, METHODS
 from .constraints import add_constraint_arguments, constraints_of
-from .reading import add_table_options, read_light
+from .reading import SUN, add_table_options, read_light
 from .source import BUNDLED
 
 # Spelt out, so that help imports nothing heavy. A test keeps them in step with the library's.
@@ -79,7 +79,22 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add_constraint_arguments(parser)
     add = parser.add_argument_group("the method").add_argument
     add("--method", type=_snake, choices=METHODS, default=DEFAULT, help=f"default: {DEFAULT}")
-    add("--complete", action="store_true", help="the sample has no flux limit: skip the test")
+    add("--complete", action="store_true", help="seen from the Sun, the sample is fair in distance")
+    add(
+        "--lmc",
+        nargs="*",
+        type=float,
+        metavar="MSUN",
+        help="rewind the LMC, with this mass and perhaps its error in dex (default: 1.5e11 0.1)",
+    )
+    add("--no-lmc", action="store_true", help="leave the LMC out of a bundled catalogue's fit")
+    add(
+        "--sun-errors",
+        nargs=4,
+        type=float,
+        metavar=("R", "VX", "VY", "VZ"),
+        help="of the Sun's distance from the centre (kpc) and of its velocity (km/s)",
+    )
     add(
         "--anisotropy",
         type=float,
@@ -198,6 +213,27 @@ def build_model(args: argparse.Namespace, bundled: bool | None = None) -> Any:
     return sum(part for part in (halo, stars, point, baryons) if part is not None)
 
 
+def _frame_options(args: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `fit` for the LMC and the Sun."""
+    from .. import LMC, LogNormal, Normal, Sun
+    from ..units import KMS, KPC, MSUN
+
+    if args.lmc is not None and (args.no_lmc or len(args.lmc) > 2):
+        raise ValueError("--lmc takes at most a mass and its error in dex, and not --no-lmc")
+    options: dict[str, Any] = {"perturber": None} if args.no_lmc else {}
+    if args.lmc is not None:
+        mass = [args.lmc[0] * MSUN] if args.lmc else []
+        options["perturber"] = LMC(
+            *[LogNormal(mass[0], args.lmc[1])] if len(args.lmc) > 1 else mass
+        )
+    if args.sun_errors:
+        radius, _, *velocity = args.sun or SUN
+        error, *errors = args.sun_errors
+        distance = Normal(radius * KPC, error * KPC) if error else None
+        options["sun"] = Sun(distance, Normal(velocity * KMS, errors * KMS))
+    return options
+
+
 def fit_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `fit` that the parsed options describe."""
     options = {"method": args.method, "errors": not args.no_errors, "clumps": not args.no_clumps}
@@ -214,4 +250,4 @@ def fit_options(args: argparse.Namespace) -> dict[str, Any]:
         from .. import Normal
 
         options["anisotropy"] = Normal(*args.anisotropy)
-    return options | ({} if args.bins is None else {"bins": args.bins})
+    return options | _frame_options(args) | ({} if args.bins is None else {"bins": args.bins})

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+SUN = 8.122, 0.0208, 12.9, 245.6, 7.78
+
 
 def add_reading(add: Any) -> None:
     """Add the options, through a group's ``add``."""
@@ -45,7 +47,7 @@ def add_reading(add: Any) -> None:
         type=float,
         metavar=("R", "Z", "VX", "VY", "VZ"),
         help="the Sun's distance from the centre and height (kpc), and its velocity (km/s) with "
-        "the Galaxy's rotation; default: astropy's v4.0, 8.122 0.0208 12.9 245.6 7.78",
+        f"the Galaxy's rotation; default: astropy's v4.0, {' '.join(map(str, SUN))}",
     )
 
 

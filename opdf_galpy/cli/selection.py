@@ -45,18 +45,25 @@ def add_selection(add: Any) -> None:
         help="the column of absolute magnitudes, and the survey's limiting magnitude",
     )
     add(
+        "--magnitude-limits",
+        nargs=2,
+        metavar=("BRIGHT", "FAINT"),
+        help="keep the stars in which the survey is complete: two magnitudes, or their columns",
+    )
+    add(
+        "--distance-scale",
+        nargs="+",
+        type=float,
+        metavar="FACTOR",
+        help="the true distances over the catalogued ones, and perhaps its error: 1 0.05",
+    )
+    add(
         "--completeness",
         type=_file,
         metavar="FILE",
         help="a table with the columns radius and completeness",
     )
     add_table_options(add, "completeness", "--completeness")
-    add(
-        "--reflex",
-        **vector,
-        metavar=("VX", "VY", "VZ"),
-        help="velocity of the disc relative to the outer halo, in km/s",
-    )
     add(
         "--seen-from",
         **vector,
@@ -66,14 +73,19 @@ def add_selection(add: Any) -> None:
 
 
 def add_density(add: Any) -> None:
-    """Add the options that give the surface density, through a group's ``add``."""
+    """Add the options that give the tracers' density, through a group's ``add``."""
     add(
         "--density",
         type=lambda text: _file(text) if _file(text).is_file() else text,
         metavar="FILE|RADIUS|sample",
         help="photometric positions, or a table of projected_r and surface_density; a half-light "
-        "radius in kpc, or such as 11.2arcmin; or sample, if the tracers are fair in radius",
+        "radius in kpc, or such as 11.2arcmin; or sample, if the tracers are fair in radius. From "
+        "the Sun: a table of r and density, or a catalogue with distances",
     )
+    law = {"nargs": 2, "type": float, "metavar": ("VALUE", "ERROR")}
+    add("--slope", **law, help="from the Sun, the density falls as this power of radius: 4.2 0.3")
+    add("--outer-slope", **law, help="and as this one beyond --break-radius")
+    add("--break-radius", **law, help="in kpc")
     add("--density-error", type=float, metavar="SHARE", help="the relative error of that radius")
     add_table_options(add, "density", "--density")
 
@@ -96,7 +108,7 @@ def selected(tracers: Tracers, args: argparse.Namespace, window: Any = None) -> 
     from ..tracers.groups import group_by_host
     from ..tracers.limits import cut_to
     from ..tracers.sagittarius import in_sagittarius
-    from ..units import KMS, KPC
+    from ..units import KPC
 
     if args.group_by_host is not None:
         tracers = group_by_host(tracers, args.group_by_host or None)
@@ -104,8 +116,6 @@ def selected(tracers: Tracers, args: argparse.Namespace, window: Any = None) -> 
         tracers = tracers.exclude(args.exclude)
     if args.mask_sagittarius:
         tracers = tracers[~in_sagittarius(tracers)]
-    if args.reflex:
-        tracers = tracers.with_reflex(args.reflex * KMS)
     if args.seen_from:
         tracers = tracers.seen_from(args.seen_from)
     if window is not None:
@@ -120,6 +130,11 @@ def selected(tracers: Tracers, args: argparse.Namespace, window: Any = None) -> 
         tracers = tracers.subsample(min(args.subsample, len(tracers)), args.subsample_seed)
     if args.flux_limit:
         tracers = _flux_limited(tracers, *args.flux_limit)
+    if args.magnitude_limits:
+        bright, faint = map(_number_or_name, args.magnitude_limits)
+        tracers = tracers.with_limits(magnitude_min=bright, magnitude_max=faint)
+    if args.distance_scale:
+        tracers = tracers.with_distance_scale(_prior(args.distance_scale, "--distance-scale"))
     if args.completeness:
         curve = read_other_curve(args, "completeness", "completeness", "--completeness")
         tracers = tracers.with_completeness(tuple(curve))
@@ -134,10 +149,40 @@ def selected(tracers: Tracers, args: argparse.Namespace, window: Any = None) -> 
         isinstance(args.density, Path) or args.density in (None, "sample")
     ):
         raise ValueError("--density-error is for a --density that is a half-light radius")
+    if args.slope or args.outer_slope or args.break_radius:
+        return tracers.with_density(_power_law(args))
     if isinstance(args.density, Path):
         with other_table(args, "density", "--density") as options:
             return tracers.with_density(args.density, **options)
     return tracers.with_density(_density(args)) if args.density else tracers
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _prior(given: list[float] | None, option: str, unit: Any = 1) -> Any:
+    """A value or, with an error above zero, a Gaussian."""
+    from ..potentials.models.priors import Normal
+
+    if not given:
+        return None
+    if len(given) > 2:
+        raise ValueError(f"{option} takes a value and its error")
+    return Normal(*(each * unit for each in given)) if any(given[1:]) else given[0] * unit
+
+
+def _power_law(args: argparse.Namespace) -> Any:
+    from ..tracers.radial_density import PowerLaw
+    from ..units import KPC
+
+    if args.density or not args.slope:
+        raise ValueError("a power law needs --slope, and takes the place of --density")
+    slopes = _prior(args.slope, "--slope"), _prior(args.outer_slope, "--outer-slope")
+    return PowerLaw(*slopes, _prior(args.break_radius, "--break-radius", KPC))
 
 
 def _density(args: argparse.Namespace) -> Any:
@@ -159,12 +204,7 @@ def _density(args: argparse.Namespace) -> Any:
 
 
 def _flux_limited(tracers: Tracers, label: str, depth: str) -> Tracers:
-    from ..readers.table.cells import numbers
-    from ..readers.table.columns import Columns
+    from ..readers.table.labels import column_of
     from ..tracers.limits import distance_limit
 
-    if tracers.table is None:
-        raise ValueError("--flux-limit needs a catalogue with a column of absolute magnitudes")
-    column = Columns(tracers.table).named(label)
-    magnitude = numbers(column.data, column.label, {"name": tracers.names})
-    return tracers.with_limits(distance_max=distance_limit(magnitude, float(depth)))
+    return tracers.with_limits(distance_max=distance_limit(column_of(tracers, label), float(depth)))

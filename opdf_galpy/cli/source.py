@@ -33,7 +33,7 @@ def add_source_arguments(parser: argparse.ArgumentParser) -> list[str]:
 
     add_reading(group("reading SOURCE"))
     add_selection(group("selecting tracers"))
-    add_density(group("the surface density of projected tracers"))
+    add_density(group("the density of tracers that are no fair sample"))
     add_stars(group("the stars of a dwarf galaxy or a cluster"))
     _add_snapshot(group("snapshots"))
     _add_haloes(group("halo catalogues"))
@@ -110,7 +110,7 @@ def load_populations(args: argparse.Namespace) -> Any:
     changes: dict[str, dict[str, Any]] = {
         source: {"exclude": names} for source, names in apart.items()
     }
-    changes["mw-globulars"] |= dict.fromkeys(["flux_limit"])
+    changes["mw-globulars"] |= dict.fromkeys(["flux_limit", "magnitude_limits"])
     return [load_tracers(argparse.Namespace(**vars(args) | changes[s]), s) for s in WINDOWS]
 
 

@@ -26,8 +26,8 @@ BEND = 1.0  # past the last knot in x, ln f curves down by this much, so that it
 PLACE, KINETIC, MOMENTUM, WEIGHT = range(4)
 # The columns of a located node: x and t counted in knots, the spike, and the rest of ln(weight f).
 ALONG, ACROSS, SPIKE, REST = range(4)
-# The columns of the table: Φ, the circular orbit's energy and ln L², and ln(completeness).
-POTENTIAL, ENERGY, CIRCULAR, SEEN = range(4)
+# The columns of the table: Φ, and the circular orbit's energy and ln L².
+POTENTIAL, ENERGY, CIRCULAR = range(3)
 
 _SHIFT = 46  # an energy's leading bits point to its row of the table: 64 pointers an octave
 _POINTERS = 24 * 64
@@ -86,7 +86,6 @@ def _locate(nodes: Array, field: Field, out: Array) -> None:
         energy = nodes[n, KINETIC] + table[i, POTENTIAL]
         energy += part * (table[i + one, POTENTIAL] - table[i, POTENTIAL])
         energy = at_least(energy, table[0, ENERGY])
-        weight = nodes[n, WEIGHT] + table[i, SEEN] + part * (table[i + one, SEEN] - table[i, SEEN])
         pointer = (np.float64(energy).view(np.int64) >> _SHIFT) - field.first
         j = np.uint64(field.pointers[np.uint64(max(0, min(int(pointer), _POINTERS - 1)))])
         j += np.uint64((j < top) & (table[j + one, ENERGY] < energy))
@@ -101,7 +100,7 @@ def _locate(nodes: Array, field: Field, out: Array) -> None:
             x,
             TURNS * (1 + at_most(at_least(ratio, LEAST), MOST) / SPAN),
         )
-        out[n, REST] = weight - BEND * at_least(x - field.cells, 0.0) ** 2 / 2
+        out[n, REST] = nodes[n, WEIGHT] - BEND * at_least(x - field.cells, 0.0) ** 2 / 2
 
 
 def locate(nodes: np.ndarray, field: Field) -> np.ndarray:
@@ -197,9 +196,8 @@ def _add_potential(
             j, rest = _cell((located[n, ALONG] - field.offset) / field.stretch, len(changes) - 1)
             by_energy, by_momentum = weights[n] * slopes[0, n], weights[n] * slopes[1, n]
             for k in range(changes.shape[2]):
-                low = by_energy * changes[i, POTENTIAL, k] + weights[n] * changes[i, SEEN, k]
-                high = by_energy * changes[i + one, POTENTIAL, k]
-                here = low + part * (high + weights[n] * changes[i + one, SEEN, k] - low)
+                low = changes[i, POTENTIAL, k]
+                here = by_energy * (low + part * (changes[i + one, POTENTIAL, k] - low))
                 low = by_energy * changes[j, ENERGY, k] + by_momentum * changes[j, CIRCULAR, k]
                 high = by_energy * changes[j + one, ENERGY, k]
                 high += by_momentum * changes[j + one, CIRCULAR, k]
@@ -216,7 +214,7 @@ def gradients(
 ) -> Array:
     """The gradient of Σ weights × ln f, for each row of weights, whose nodes follow one another.
 
-    The columns are the directions of ``changes``, which has the shape (table, 4, directions), and
+    The columns are the directions of ``changes``, which has the shape (table, 3, directions), and
     then the coefficients.
     """
     directions, located = changes.shape[2], located.reshape(-1, 4)

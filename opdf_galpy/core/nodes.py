@@ -118,7 +118,7 @@ def lay(
                 e1, e2, e3 = row[AXES + 3 * axis : AXES + 3 * axis + 3]
                 mean, error = row[MEANS + axis], row[ERRORS + axis]
                 on_sky = bool(row[ANGULAR]) and axis < 2
-                if on_sky:
+                if on_sky and error < np.inf:
                     drift = row[DRIFT] * e1 + row[DRIFT + 1] * e2
                     mean, error = drift + stretch * (mean - drift), stretch * error
                     weight *= stretch
@@ -132,7 +132,7 @@ def lay(
                         inward = v3 * b * z / (z * z + 0.05 * b * b + 1e-100)
                         leeway = np.sqrt(soft * soft / r2 + (NARROW * wide[1]) ** 2)
                         close = _product(mean, error, inward * e1, at_most(leeway, sigma / 2))
-                    elif row[ANGULAR]:
+                    elif row[ANGULAR] and left < np.inf:
                         across = row[DRIFT] + stretch * (u1 - row[DRIFT])
                         aimed, leeway = across * z / (b + 1e-9), np.sqrt(r2) * left / (b + 1e-9)
                         close = _product(aimed, leeway, wide[0], wide[1])

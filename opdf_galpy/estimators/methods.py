@@ -50,7 +50,7 @@ METHODS = {
         "weighted_score:scored",
         "distribution",
         "distribution of orbits",
-        options=("anisotropy", "complete", "interlopers"),
+        options=("anisotropy", "interlopers", "perturber", "sun"),
     ),
     "score": Method(
         "score:Score",

@@ -60,9 +60,9 @@ def scored(
         chance, own = np.ones(len(r)), point.blocks["foreground"]
         if sample.doubted:
             velocity = np.column_stack([v_t, 0 * v_t, v_r])
-            other = foreground.density(own, 0.0, (velocity, np.zeros((len(r), 3))))[0]
+            other = foreground.density(own, 0.0, rows, (velocity, np.zeros((len(r), 3))))[0]
             odds = foreground.odds(
-                own, stated_odds(stated if stated is None else stated[start:][rows]), 0
+                own, rows, stated_odds(stated if stated is None else stated[start:][rows]), 0
             )[0]
             chance = mix(evaluate(located, state.coefficients) - ratio, other, odds)[1]
         root = np.sqrt(share * weight * chance)

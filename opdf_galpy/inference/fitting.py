@@ -13,6 +13,7 @@ from ..tracers.guards import places_in, vetted
 from ..tracers.tracers import Tracers
 from .objective import Objective
 from .result import FitResult
+from .survey import perturber_of, without_companions
 from .uncertainty.credible import Credible
 from .uncertainty.intervals import Uncertainty
 from .uncertainty.redraw import MAX_RESAMPLES, RESAMPLES
@@ -23,6 +24,7 @@ def fit(
     model: Model,
     method: str = DEFAULT,
     *,
+    complete: bool = False,
     constraints: Any = (),
     errors: bool = True,
     uncorrected: bool = False,
@@ -51,6 +53,9 @@ def fit(
         "distribution" is the default. "score", "radial_likelihood", "mean_phase",
         "anderson_darling", "empdf" and "constant_anisotropy" use only the rows that have a radius
         and a full velocity.
+    complete : bool, optional
+        Say that tracers seen from the Sun are a fair sample at every distance in their window.
+        Otherwise they need `Tracers.with_limits`, `with_completeness` or `with_density`.
     constraints : list of CircularVelocity, optional
         Other measurements of the potential. They need a method that takes priors.
     errors : bool, optional
@@ -71,8 +76,9 @@ def fit(
         repeats exactly.
     **options
         The default method takes ``anisotropy=Normal(mean, sigma)``, a prior on β for tracers whose
-        velocities hardly measure it; ``interlopers=False``, which makes every row a member; and
-        ``complete=True``, which skips its test for a flux limit.
+        velocities hardly measure it; ``interlopers=False``, which makes every row a member;
+        ``perturber=LMC()``, which the bundled catalogues have unless it is None; and
+        ``sun=Sun(...)``, priors on the Sun's place and motion.
         The radial likelihood takes ``bins``: a number, or the edges.
 
     Returns
@@ -109,12 +115,15 @@ def fit(
     """
     if not isinstance(resamples, int | np.integer) or not 20 <= resamples <= MAX_RESAMPLES:
         raise ValueError(f"resamples must be from 20 to {MAX_RESAMPLES:,}, not {resamples}")
-    given, (tracers, notes) = tracers, vetted(tracers)
-    options |= {"constraints": constraints, "scatter": scatter}
+    given, perturber = tracers, perturber_of(tracers, method, options)
+    tracers, notes = vetted(without_companions(tracers, perturber), bool(perturber))
+    options |= {"constraints": constraints, "scatter": scatter, "complete": complete}
     objective = Objective(tracers, model, method, errors=errors, clumps=clumps, rng=rng, **options)
     best = objective.model.at(objective.space.values(objective.best))
     with one_blas_thread():
         record = _record(objective, best)
+    if record.get("perturber"):
+        record["perturber"]["asked_for"] = "perturber" in options
     record["notes"] = [*record.get("notes", []), *notes]
     drawn = METHODS[method].kind == "distribution"
     pairs = zip(

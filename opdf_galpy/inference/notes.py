@@ -10,6 +10,7 @@ from ..tracers.record import redshift_of
 from .verdict import POOR, verdict
 
 FEW = 50
+STIRRED = 40.0  # kpc, beyond which the LMC matters
 SAME_REDSHIFT = 0.01
 VAGUE = 0.45  # an error of ln(1 - β) at which its prior matters
 LACKING = {
@@ -75,6 +76,7 @@ def notes(result: Any) -> list[str]:
         lines.append("Corrected for selection.")
     if error := meta.get("distance_error"):
         lines.append(f"The intervals allow for an error of {error:.1%} in the host's distance.")
+    lines += _frame_notes(meta)
     groups = meta.get("groups", 0)
     causes = [f"{groups} group" + "s" * (groups > 1)] * bool(groups)
     if causes := causes + ["clumps found in the sample"] * meta.get("hidden_clumps", False):
@@ -89,6 +91,55 @@ def notes(result: Any) -> list[str]:
         if remark := population.get("method", {}).get("note"):
             lines.append(remark)
     return lines + meta.get("notes", []) + left_out_notes(result.left_out)
+
+
+def _frame_notes(meta: dict[str, Any]) -> list[str]:
+    """What was made of the LMC and of the Sun."""
+    lines = []
+    if lmc := meta.get("perturber"):
+        mass = f"{lmc['mass']:.2g} Msun"
+        if lmc["prior_dex"]:
+            mass += " ± {error_dex:.2f} dex, from a prior of ± {prior_dex:.2f}".format(**lmc)
+        lines.append(
+            f"The tracers were rewound to before the LMC came ({mass}). The masses are the Milky "
+            "Way's own, and do not include the LMC."
+        )
+    elif (
+        "perturber" in meta
+        and meta["frame"] == "Galactocentric"
+        and meta["outermost_tracer"] > STIRRED
+    ):
+        lines.append(
+            "The LMC is not allowed for, and the masses do not include it. For real tracers of "
+            "the Milky Way, that raises the outer mass: pass perturber=opdf.LMC() (--lmc)."
+        )
+    if sun := meta.get("sun"):
+        velocity = ", ".join("{:.1f} ± {:.1f}".format(*each) for each in sun["velocity"])
+        distance = "{:.3f} ± {:.3f}".format(*sun["distance"])
+        lines.append(f"The Sun was fitted: {distance} kpc from the centre, at ({velocity}) km/s.")
+    return lines
+
+
+def _survey_notes(population: dict[str, Any]) -> list[str]:
+    """What was fitted of one population's density and distances."""
+    lines, kind = [], (population.get("density") or {}).get("kind")
+    if kind in ("power law", "radial table", "catalogue"):
+        lines.append(f"Each tracer gives only its velocity, and a {kind} gives their density.")
+    for name, (value, error) in population.get("power_law", {}).items():
+        name = "change of slope in an e-fold" if name == "running" else name
+        if name == "log_break":
+            name, value, error = "break radius in kpc", np.exp(value), np.exp(value) * error
+        lines.append(f"The density's {name.replace('_', ' ')}: {value:.2f} ± {error:.2f}.")
+    if scale := population.get("distance_scale"):
+        lines.append("The true distances are {:.3f} ± {:.3f} times those given.".format(*scale))
+    if (found := population.get("misplaced")) and found["low"] > 0.01:
+        lines.append(
+            "About {share:.0%} ({low:.0%} to {high:.0%}) of the stars seem {factor:.1f} times "
+            "nearer than catalogued, as blue stragglers are, and count as interlopers.".format(
+                **found
+            )
+        )
+    return lines
 
 
 def _prior_notes(result: Any) -> list[str]:
@@ -121,22 +172,12 @@ def _sample_notes(population: dict[str, Any], meta: dict[str, Any]) -> list[str]
         stated = host.get("radial_velocity", 0.0)
         speed = f"{stated + found['offset']:.1f} ± {found['error']:.1f} km/s"
         lines.append(f"The systemic velocity was fitted: {speed}.")
-    lines += _block_notes(population)
+    lines += _block_notes(population) + _survey_notes(population)
     if (falling := population.get("infalling")) is not None:
         lines.append(
             "The tracers fill a halo, so those that have settled in it are taken to thin out near "
             "1.5 R200, and to be nearly isotropic. Others may be falling in: about "
             f"{falling:,.0f}, which have a low membership at the halo's own velocity."
-        )
-    if (fading := population.get("fading")) and not fading["thinning"]:
-        lines.append(
-            "The sample is taken to be complete in distance. If it thins out, the mass is too "
-            "high, and without magnitudes the test for that often misses it: declare any limit."
-        )
-    elif fading:
-        lines.append(
-            "The sample thins out with distance in a way that no smooth steady state explains. "
-            "Substructure can do that, but if a flux limit does, the mass is too high: declare it."
         )
     if prior := meta.get("anisotropy_prior"):
         lines.append(f"Prior on the anisotropy: {prior[0]:g} ± {prior[1]:g}.")

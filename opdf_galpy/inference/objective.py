@@ -18,6 +18,7 @@ from ..units import number
 from .constraints import checked
 from .solutions import SOLUTIONS
 from .solutions.base import Problem
+from .survey import check_frame, check_selection, perturber_of
 
 
 class Objective(Pickled):
@@ -42,13 +43,15 @@ class Objective(Pickled):
         Other measurements of the potential.
     errors, clumps : bool, optional
         Allow for measurement errors, and for tracers that move together.
+    complete : bool, optional
+        As in `fit`.
     scatter : float, optional
         As in `fit`.
     rng : int or numpy.random.Generator, optional
         For the methods that draw at random.
     **options
-        For the method: ``anisotropy``, ``interlopers`` and ``complete`` for the default, and
-        ``bins`` for the radial likelihood, as in `fit`.
+        For the method: ``anisotropy``, ``interlopers``, ``perturber`` and ``sun`` for the default,
+        and ``bins`` for the radial likelihood, as in `fit`.
 
     Attributes
     ----------
@@ -75,6 +78,7 @@ class Objective(Pickled):
         constraints: Any = (),
         errors: bool = True,
         clumps: bool = True,
+        complete: bool = False,
         scatter: float | None = None,
         rng: Any = 0,
         **options: Any,
@@ -82,6 +86,12 @@ class Objective(Pickled):
         check_method(model, method, options | {"scatter": scatter})
         sources = tracers if isinstance(tracers, list | tuple) else [tracers]
         _check_sources(sources, method)
+        check_selection(sources, method, complete)
+        check_frame(
+            sources, perturber := perturber_of(sources, method, options), options.get("sun")
+        )
+        options = {key: value for key, value in options.items() if key != "perturber"}
+        options |= {"perturber": perturber} if perturber else {}
         if (redshift := redshift_of(sources[0].meta)) is not None:
             model = model.at_redshift(redshift, sources[0].meta.get("cosmology"))
         self.method, self.names = method, model.free_names
@@ -245,7 +255,8 @@ def check_method(model: Model, method: str, options: dict[str, Any]) -> None:
             raise ValueError(f"scatter is in dex, from 0 to 1, not {scatter}")
         if scatter and method != DEFAULT:
             raise ValueError(f"the method {method!r} is for ideal systems, and takes no scatter")
-    if unknown := set(options) - {"scatter"} - set(METHODS[method].options):
+    given = {name for name, value in options.items() if value or name != "perturber"}
+    if unknown := given - {"scatter", "complete"} - set(METHODS[method].options):
         raise TypeError(f"the method {method!r} takes no {', '.join(sorted(unknown))}")
     free, most = model.free_names, METHODS[method].most_parameters
     if not free:

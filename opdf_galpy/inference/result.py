@@ -14,6 +14,7 @@ from ..core import Array
 from ..core.threads import one_blas_thread
 from ..estimators.uniformity import Uniformity
 from ..files import PathLike
+from ..potentials.models.lmc import exported
 from ..potentials.models.model import Model
 from ..potentials.profiles.profile import Profile
 from ..units import KPC, MSUN, check_level, positive, strip
@@ -476,11 +477,14 @@ class FitResult(Bands):  # numpydoc ignore=PR01
         low, high = best * live.range_of(lambda m, v: float(function(m.at(v)) / best), level)
         return low, high
 
-    def to_galpy(self, **options: Any) -> Any:
+    def to_galpy(self, *, perturber: bool | None = None, **options: Any) -> Any:
         """The best fit as a galpy potential, with the options of `Model.to_galpy`.
 
         Parameters
         ----------
+        perturber : bool, optional
+            Add the moving LMC and the frame's acceleration, from 5 Gyr ago to 1 Gyr on. By default
+            they are added if `fit` was given ``perturber=``.
         **options
             ``ro``, ``vo`` and ``spherical``.
 
@@ -498,13 +502,16 @@ class FitResult(Bands):  # numpydoc ignore=PR01
         >>> result = opdf.fit(tracers, opdf.NFW())
         >>> potential = result.to_galpy()
         """
-        return self.best_model.to_galpy(**options)
+        return self._exported("galpy", perturber, options)
 
-    def to_gala(self, **options: Any) -> Any:
+    def to_gala(self, *, perturber: bool | None = None, **options: Any) -> Any:
         """The best fit as a gala potential, with the options of `Model.to_gala`.
 
         Parameters
         ----------
+        perturber : bool, optional
+            Add the moving LMC and the frame's acceleration, from 5 Gyr ago to 1 Gyr on. By default
+            they are added if `fit` was given ``perturber=``.
         **options
             ``units`` and ``spherical``.
 
@@ -522,7 +529,15 @@ class FitResult(Bands):  # numpydoc ignore=PR01
         >>> result = opdf.fit(tracers, opdf.NFW())
         >>> potential = result.to_gala()
         """
-        return self.best_model.to_gala(**options)
+        return self._exported("gala", perturber, options)
+
+    def _exported(self, library: str, perturber: bool | None, options: dict[str, Any]) -> Any:
+        lmc = self.meta.get("perturber") or {}
+        if not (lmc.get("asked_for") if perturber is None else perturber):
+            return getattr(self.best_model, f"to_{library}")(**options)
+        if not lmc:
+            raise ValueError("this fit has no perturber: fit again with perturber=opdf.LMC()")
+        return exported(self.best_model, lmc, library, **options)
 
     @property
     def stored(self) -> bool:

@@ -128,9 +128,7 @@ class Joint:
         masses, around = potentials.mass(np.vstack([x, around])), np.vstack([x, around])
         directions = np.log(masses[1:] / masses[0]).T * (10 * stretch / STEP)
         pairs = zip(grids, owns, strict=True)
-        self.points = [
-            Point(Trial(each, masses[0], part), part, directions) for each, part in pairs
-        ]
+        self.points = [Point(Trial(each, masses[0]), part, directions) for each, part in pairs]
         log_priors, residuals = potentials.log_prior(around), potentials.priors(around)
         self.value = log_priors[0] + np.log(stretch).sum() + sum(p.value for p in self.points)
         self.slack = np.concatenate([np.minimum(stretch, 1) / 2, *(p.slack for p in self.points)])
@@ -159,13 +157,36 @@ class Joint:
             gradient[place] += point.gradient
         return gradient
 
+    def _joined(self, matrices: list[Array]) -> Array:
+        matrix = np.pad(self._bend, (0, len(self.own) - len(self.x)))
+        for place, own in zip(self._places, matrices, strict=True):
+            matrix[np.ix_(place, place)] += own
+        return matrix
+
     @cached_property
     def information(self) -> Array:
         """The Fisher matrix, with the priors' precision."""
-        matrix = np.pad(self._bend, (0, len(self.own) - len(self.x)))
-        for place, point in zip(self._places, self.points, strict=True):
-            matrix[np.ix_(place, place)] += point.information
-        return matrix
+        return self._joined([point.information for point in self.points])
+
+    @property
+    def prior_information(self) -> Array:
+        """The part of that which is not the rows' own."""
+        return self._joined([point.prior_information for point in self.points])
+
+    @property
+    def by_row(self) -> Array:
+        """ln L of each row of each population."""
+        return np.concatenate([point.mixed.log_likelihood for point in self.points])
+
+    @property
+    def weights(self) -> Array:
+        """Theirs."""
+        return np.concatenate([point.likelihood.sample.weight for point in self.points])
+
+    def along(self, directions: Array) -> Array:
+        """The slopes of `by_row` along some changes of ``own`` (columns)."""
+        pairs = zip(self._places, self.points, strict=True)
+        return np.vstack([point.along(directions[place]) for place, point in pairs])
 
 
 def climb(

@@ -57,7 +57,7 @@ def log_evidence(fit: Fit) -> float:
 
     The orbit score counts by its χ², which is the same for any model that fits as well.
     """
-    total = fit.whole.log_total - log_normalisation(fit)
+    total = fit.whole.log_total + fit.frame.log_volume - log_normalisation(fit)
     if score := fit.scored:
         firm = score.information + np.eye(len(score.origin))
         total -= float(score.gradient @ np.linalg.solve(firm, score.gradient)) / 2

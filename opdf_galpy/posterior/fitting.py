@@ -10,11 +10,13 @@ from ..core import Array
 from ..potentials.models.parameters import Scales
 from ..potentials.models.space import Space
 from ..units import G
+from .blocks.base import Setting
 from .blocks.distance import distance_modes
 from .blocks.scatter import scatter_modes
 from .climb import Joint, Potentials, climb
 from .drawn import DRAWS, MOST_TRIES, Drawn
 from .draws import Cloud, Function, Mixture, Straight, evenly
+from .frame import Frame
 from .likelihood import Likelihood
 from .marginal import Marginal, Peak, Quadratic
 from .point import Point
@@ -90,6 +92,7 @@ class Fit:
 
     Attributes
     ----------
+    frame : Frame
     marginal : Marginal
     surface : Surface
         The likelihood, with any orbit ``score``.
@@ -112,40 +115,45 @@ class Fit:
         anisotropy: tuple[float, float] | None,
         score: Score | None,
         departure: dict[str, Any],
+        settings: list[Setting],
         rng: np.random.Generator,
     ) -> None:
         self.space, self.potentials = space, Potentials(space, priors, RadialGrid(samples))
         self.scored: Quadratic | None = None
         self.among = self.potentials.radial.basis(np.array([space.scales.r_median]))[0]
         self._noise2 = min(sample.look.noise for sample in samples) ** 2
+        self.frame = Frame(settings, samples, self.potentials)
         likelihoods = [
             Likelihood(each, self.potentials.radial, anisotropy, int(each.weight.sum() > 1500))
             for each in samples
         ]
         while True:
             # Each level starts afresh, since f may have fitted the errors of coarser grids.
-            joint = summit(self.potentials, likelihoods)
+            joint = self.frame.settle(summit(self.potentials, likelihoods))
+            read = [point.likelihood for point in joint.points]
             owns = [point.own for point in joint.points]
-            self.marginal = Marginal(self.potentials, likelihoods, joint.x, owns)
+            self.marginal = Marginal(self.potentials, read, joint.x, owns)
             if score:
                 self._add_score(score)
             walk = self._walk()
-            level, likelihoods = likelihoods[0].level, [each.refined() for each in likelihoods]
-            shift = self._grid_shift(likelihoods, walk)
+            level, finer = read[0].level, [each.refined() for each in read]
+            shift = self._grid_shift(finer, walk)
             if shift < SETTLED or level >= FINEST:
                 error, peak = self._draw(walk, rng)
                 if error < KNOWN or level:
                     break
+            likelihoods = [each.of(sample) for each, sample in zip(finer, samples, strict=True)]
         radial = self.potentials.radial
         self.scatter = scatter_modes(departure, np.log(radial.anchors / space.scales.r_median))
-        modes = np.hstack([distance_modes(samples, radial, peak.log_mass), self.scatter])
+        modes = distance_modes(samples, radial, peak.log_mass)
+        modes = np.hstack([modes, self.frame.modes, self.scatter])
         self.widened = Widened(self.surface, modes, peak.log_mass) if modes.size else None
         self.whole = self._widen(self.widened, rng) if self.widened else self.ideal
         worth = min(self.ideal.worth, self.whole.worth)
         self.checks = {"grid_shift": shift, "surface_error": error, "worth": worth}
         self.checks |= {"potentials": len(self.marginal.peaks), "level": level}
         self.checks["converged"] = bool(
-            shift < 2 * SETTLED and error < KNOWN and self.checks["worth"] > DRAWS / 10
+            shift < 2 * SETTLED and error < KNOWN and worth > DRAWS / 10 and self.frame.settled
         )
 
     def _draw(self, walk: list[Peak], rng: np.random.Generator) -> tuple[float, Peak]:

@@ -1,9 +1,8 @@
 """A sample's rows and blocks of parameters, and the grids on which a potential is tried."""
 
-import copy
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy import linalg
@@ -11,18 +10,20 @@ from scipy import linalg
 from ..core import Array
 from ..core.density import locate
 from .blocks import NUISANCES
-from .blocks.base import Block, Factor, Kinds, Motion
-from .blocks.completeness import Completeness
+from .blocks.base import Block, Counts, Factor, Kinds, Motion
 from .blocks.foreground import Foreground
+from .blocks.misplaced import Misplaced
 from .blocks.orbits import Orbits
 from .blocks.photometry import Photometry
 from .blocks.populations import Populations
+from .blocks.radial_density import DENSITIES
 from .node_rows import NodeRows
 from .radial import RadialGrid
 from .sample import Sample
 from .shells import Shells
 from .sight_rows import SightRows
 from .state import State
+from .wake import Wake
 
 LEASH = 2.0  # the prior's widths by which one climb may move a parameter
 
@@ -55,15 +56,19 @@ class Likelihood:
     ) -> None:
         self.sample, self.radial, self.anisotropy, self.level = sample, radial, anisotropy, level
         across = np.isfinite(sample.lines.velocity[:, 0])
-        self.shells = shells = Shells(sample, radial, not across.all(), level)
-        self.completeness = Completeness(sample, radial, free=False)
-        self.orbits, self.foreground = Orbits(sample, radial, anisotropy), Foreground(sample)
-        self.photometry = None
+        self.shells = shells = Shells(sample, radial, not (across.all() or sample.rewinder), level)
+        self.wake = sample.rewinder and Wake(sample, shells)
+        misplaced = sample.from_the_sun and sample.membership is None and across.any()
+        self.orbits = Orbits(sample, radial, anisotropy)
+        self.foreground = (Misplaced if misplaced else Foreground)(sample)
+        self.photometry, self.counts = None, cast(Counts | None, None)
         # What gives each population's number of members, to which its share refers.
         self.mean_view = np.exp(-np.square(np.log(shells.radii / sample.span[1])))
         if sample.outside:
-            self.photometry = Photometry(sample, shells, self.foreground.even)
+            self.counts = self.photometry = Photometry(sample, shells, self.foreground.even)
             self.mean_view = self.photometry.mean_view
+        elif sample.conditional:
+            self.counts = DENSITIES[sample.source.density.kind](sample, shells)
         made = [Populations(sample), *(each(sample) for each in NUISANCES)]
         self._nuisances = nuisances = [block for block in made if len(block.prior.mean)]
         self.motions = [block for block in nuisances if isinstance(block, Motion)]
@@ -80,12 +85,13 @@ class Likelihood:
         self._arrange()
 
     def _rows_of(self, sample: Sample, across: np.ndarray) -> list[Any]:
+        across = across | bool(self.wake)  # a projection of the shells cannot be rewound
         exact = np.all([each.blur == 0 for each in self.samples], axis=0)
         # The noise of the sums over nodes averages out over a larger sample.
         vague = np.count_nonzero(across & ~exact)
         count = (128 if vague < 1500 else 64 if vague < 6000 else 32) << self.level
         rows: list[Any] = [
-            NodeRows(sample, self.radial, self.shells, np.flatnonzero(chosen), nodes)
+            NodeRows(sample, self.radial, self.shells, np.flatnonzero(chosen), nodes, self.wake)
             for chosen, nodes in [(exact, 1), (across & ~exact, count)]
             if chosen.any()
         ]
@@ -94,8 +100,8 @@ class Likelihood:
         return rows
 
     def _arrange(self) -> None:
-        blocks: list[Block] = [self.completeness, self.orbits, self.foreground, *self._nuisances]
-        self.blocks = blocks = blocks + ([self.photometry] if self.photometry else [])
+        blocks: list[Block] = [self.orbits, self.foreground, *self._nuisances]
+        self.blocks = blocks = blocks + ([self.counts] if self.counts else [])
         self.start = np.concatenate([block.start for block in blocks])
         ends = np.cumsum([0, *(len(block.prior.mean) for block in blocks)]).tolist()
         self.slices = {block.name: slice(*ends[i : i + 2]) for i, block in enumerate(blocks)}
@@ -110,20 +116,18 @@ class Likelihood:
             [places[:0], *(places[self.slices[b.name]] for b in self.motions)]
         )
         self.shifts = np.concatenate([np.empty((size, 3, 0)), *(b.shifts for b in self.motions)], 2)
-        if self.photometry:
-            odds = places[self.slices["foreground"]][: int(self.photometry.shared)]
-            self.counting = np.append(odds, places[self.slices["photometry"]])
+        if self.counts:
+            odds = places[self.slices["foreground"]][: int(self.counts.shared)]
+            self.counting = np.append(odds, places[self.slices[self.counts.name]])
+
+    def of(self, sample: Sample) -> "Likelihood":
+        """The same posterior for another reading of the sample."""
+        same = sample is self.sample
+        return self if same else Likelihood(sample, self.radial, self.anisotropy, self.level)
 
     def refined(self) -> "Likelihood":
         """The same posterior on finer grids."""
         return Likelihood(self.sample, self.radial, self.anisotropy, self.level + 1)
-
-    def fading(self) -> "Likelihood":
-        """The same posterior with a free completeness."""
-        other = copy.copy(self)
-        other.completeness = Completeness(self.sample, self.radial, free=True)
-        other._arrange()
-        return other
 
     def shift(self, own: Array) -> Array:
         """The members' mean velocity at each row."""
@@ -146,10 +150,13 @@ class Grids:
     ) -> None:
         self.likelihood, units = likelihood, likelihood.shells.units(mass)
         self.unit, self.nodes = likelihood.shells.lay(units)
+        self.mass, self.wake = mass, None
         if own is None:  # only the shells are wanted
             return
         if like and abs(np.log(self.unit / like.unit).mean()) > np.log(1.5):
             like = None
+        if likelihood.wake:
+            self.wake = like.wake if like else likelihood.wake.lay(units)
         shifts = likelihood.shifts_of(likelihood.shift(own))
         self.laid: list[list[Any]] = (like and like.laid) or [
             [
@@ -163,13 +170,11 @@ class Grids:
 class Trial:
     """A potential, given by its mass on the radial grid, with the nodes located in it."""
 
-    def __init__(self, grids: Grids, mass: Array, own: Array | None = None) -> None:
-        """A free completeness takes its values from ``own``."""
+    def __init__(self, grids: Grids, mass: Array) -> None:
         self.grids, self.mass, self.likelihood = grids, mass, (likelihood := grids.likelihood)
-        fading = (likelihood.start if own is None else own)[likelihood.slices["completeness"]]
-        table = likelihood.radial.table(mass, likelihood.completeness.terms @ fading)
-        self.field = likelihood.orbits.field(table)
+        self.field = likelihood.orbits.field(likelihood.radial.table(mass))
         self.located = locate(grids.nodes, self.field)
+        self._wake = None if grids.wake is None else (grids.wake, locate(grids.wake, self.field))
 
     @cached_property
     def laid(self) -> list[list[Any]]:
@@ -186,9 +191,14 @@ class Trial:
 
     def states(self, own: Array, directions: Array | None = None) -> list[State]:
         """Each population's f on the shells, with slopes along any changes of ln M (columns)."""
-        grids, likelihood, changes = self.grids, self.likelihood, np.empty((0, 4, 0))
+        grids, likelihood, changes = self.grids, self.likelihood, np.empty((0, 3, 0))
         if directions is not None:
-            terms = likelihood.completeness.terms
-            changes = likelihood.radial.changes(self.mass, directions, terms)
+            changes = likelihood.radial.changes(self.mass, directions)
         each = own[likelihood.slices["orbits"]].reshape(likelihood.sample.populations, -1)
-        return [State(grids.nodes, self.located, grids.unit, self.field, f, changes) for f in each]
+        states = [
+            State(grids.nodes, self.located, grids.unit, self.field, f, changes) for f in each
+        ]
+        if wake := self._wake:
+            for state in states:
+                state.wake = State(*wake, grids.unit, self.field, state.coefficients, changes)
+        return states

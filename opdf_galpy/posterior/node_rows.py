@@ -12,10 +12,12 @@ from ..core import nodes as layout
 from ..core.density import KINETIC, MOMENTUM, SPIKE, WEIGHT, differentiate, evaluate, locate
 from ..core.threads import map_chunks
 from .radial import STEP, RadialGrid
+from .rewinding import vectors
 from .rows import Cases, Members, Part, Rows, Slopes
 from .sample import Sample
 from .shells import Shells
 from .state import TINY, State
+from .wake import Wake
 from .weights import representatives
 
 AT_A_TIME = 2**17  # nodes
@@ -58,11 +60,21 @@ class NodeRows(Rows):
     """Rows whose likelihood is a sum of f over ``count`` nodes."""
 
     def __init__(
-        self, sample: Sample, radial: RadialGrid, shells: Shells, index: np.ndarray, count: int
+        self,
+        sample: Sample,
+        radial: RadialGrid,
+        shells: Shells,
+        index: np.ndarray,
+        count: int,
+        wake: Wake | None = None,
     ) -> None:
         lines = sample.lines.take(index)
-        self.view = sample.in_view(lines, shells.edges)
+        self.view = sample.normalising(lines, shells.edges)
         super().__init__(sample, index, self.view.sum(axis=1))
+        self._wake, self._rewinder = wake, sample.rewinder
+        if wake:
+            self._directions, self._patch = sample.directions[index], wake.patch[index]
+            self.view = np.broadcast_to(self.view, (len(index), self.view.shape[1]))
         self.count, self._shells, self._soft = count, shells, sample.softening
         self._seen = np.log(sample.completeness(np.exp(radial.x).clip(*sample.reach)))
         (low, high), typical = sample.reach, sample.span[1]
@@ -93,7 +105,9 @@ class NodeRows(Rows):
         means = np.einsum("iab,ib->ia", self._axes, np.nan_to_num(self.lines.velocity - offset))
         own = self.lines.drift - offset[:, :2], self._axes.reshape(-1, 9), means, self._errors
         rows, nodes = np.hstack([self._lines, *own]), np.empty((size, self.count, 4), np.float32)
-        motions = np.empty((0 if shift is None else size, 7, self.count), np.float32)
+        motions = np.empty(
+            (size if shift is not None or self._wake else 0, 7, self.count), np.float32
+        )
         radial = np.column_stack([units, units * self._shells.rule.fastest, self._seen])
         normals = _normals(self.count)
         map_chunks(
@@ -101,6 +115,9 @@ class NodeRows(Rows):
             size,
             8 * len(normals) if self.count > 1 else AT_A_TIME,
         )
+        if self._wake:
+            now = vectors(self._directions, self.lines.impact, motions[:, 6], motions[:, :3])
+            nodes = self._rewinder.earlier(nodes, *now, self._soft)
         if shift is None:
             return Laid(nodes, nodes[:0])
         inverse = 1 / (self._errors**2 + units[self._places, None] ** 2)
@@ -153,6 +170,12 @@ class NodeRows(Rows):
         values = np.exp(self._shells.smooth @ np.log(state.density))
         return values, values[:, None] * self._shells.smooth / state.density
 
+    def _stirred(self, state: State) -> Array:
+        """Each row's view times r³ν in the slices, as a perturber has left it in its patch."""
+        assert self._wake
+        logs = np.log(state.density) + self._wake.log_ratios(state.wake)
+        return self.view * np.exp(logs @ self._shells.smooth.T)[self._patch]
+
     def members(self, laid: Laid, state: State, shift: Array | None) -> Members:
         laid = laid if shift is None else self._moved(laid, state, shift)
         shares, log_sums = np.empty(laid.nodes.shape[:2], np.float32), np.empty(len(self.index))
@@ -166,7 +189,8 @@ class NodeRows(Rows):
             log_sums[k] = np.log(total[:, 0], dtype=float) + top[:, 0]
 
         self._chunks(work)
-        totals = np.broadcast_to(self.view @ self._profile(state)[0] + TINY, log_sums.shape)
+        totals = self._stirred(state).sum(1) if self._wake else self.view @ self._profile(state)[0]
+        totals = np.broadcast_to(totals + TINY, log_sums.shape)
         return Members(log_sums - state.level - np.log(totals), totals, _Kept(laid, shares))
 
     def gradient(
@@ -179,10 +203,14 @@ class NodeRows(Rows):
             weights = (shares[k] * single[k]).reshape(1, -1)
             return state.gradients(laid.nodes[k], laid.located[k], weights)[0]
 
-        pull = (on_totals - weight) / members.totals
+        pull, direct = (on_totals - weight) / members.totals, np.sum(self._chunks(work), axis=0)
+        if self._wake:
+            patches = (self._patch == np.arange(self._wake.patch.max() + 1)[:, None]) * pull
+            on_logs = patches @ self._stirred(state) @ self._shells.smooth
+            direct += self._wake.gradient(state.wake, on_logs)
+            return direct, (on_logs.sum(axis=0) / state.density)[:, None], None
         pull = pull.sum() * self.view[0] if len(self.view) == 1 else pull @ self.view
         on_shells = (pull @ self._profile(state)[1])[:, None]
-        direct = np.sum(self._chunks(work), axis=0)
         return direct, on_shells, self._by_shift(state, members.kept)
 
     def _views(self, state: State, rows: np.ndarray) -> Array:

@@ -84,12 +84,11 @@ class Point:
         self.falling = likelihood.orbits.falling(self.blocks["orbits"])
         self.value = likelihood.sample.weight @ self.mixed.log_likelihood + self.falling.value
         self.value += likelihood.log_height - self._pull @ (own - likelihood.mean) / 2
-        if photometry := likelihood.photometry:
+        if likelihood.counts:
             self._densities = np.array([part.state.density for part in self.parts[0]])
-            self.counts = photometry.expected(
-                self.numbers @ self._densities, own[likelihood.counting]
-            )
-            self.value += photometry.counts @ np.log(self.counts[0])
+            self.density = self.numbers @ self._densities
+            self.counted = likelihood.counts.weighed(self.density, own[likelihood.counting])
+            self.value += self.counted.value
 
     def _shares(self) -> tuple[Array, Array]:
         """ln of each component's share of the members, and its gradient."""
@@ -121,15 +120,15 @@ class Point:
         for term in terms:
             each += np.repeat(term.members, len(each) // len(term.members), axis=0)
         log_member = np.logaddexp.reduce(each)
-        factors = sum(term.others for term in terms)
-        log_other, others, by_values = foreground.density(values["foreground"], factors, imagined)
+        factors, own = sum(term.others for term in terms), values["foreground"]
+        log_other, others, by_values = foreground.density(own, factors, index, imagined)
         if np.ndim(log_density):
             log_other = log_other + likelihood.log_place[index]
         stated = foreground.stated[index]
-        odds, by_first = foreground.odds(values["foreground"], stated, self._contrast[index])
+        odds, odds_slopes = foreground.odds(own, index, stated, self._contrast[index])
         total, chance, by_odds = mix(log_member, log_other, odds)
         members, by_values = chance * np.exp(each - log_member), by_values * (1 - chance)[:, None]
-        by_values[:, :1] = (by_odds * by_first)[:, None]
+        by_values += by_odds[:, None] * odds_slopes
         by_numbers = members - split * (chance + foreground.even * by_odds)
         return Mixed(total, chance, members, others * (1 - chance), by_numbers, by_values, terms)
 
@@ -167,11 +166,11 @@ class Point:
                     on_shift[rows.index] += by_shift * own[:, None]
         moves = likelihood.shifts.reshape(on_shift.size, -1)
         gradient[self._first + likelihood.moving] += on_shift.ravel() @ moves
-        on_numbers, on_density = by_numbers.sum(axis=1), 0.0
-        if photometry := likelihood.photometry:
-            shares, by_density, by_values = self.counts
-            gradient[self._first + likelihood.counting] += photometry.counts / shares @ by_values
-            on_density = photometry.counts / shares @ by_density
+        on_numbers, on_density = by_numbers.sum(axis=1), np.zeros(1)
+        if likelihood.counts:
+            both = self.counted.pull @ self.counted.slopes
+            on_density, on_values = np.split(both, [len(self.density)])
+            gradient[self._first + likelihood.counting] += on_values
             on_numbers += self.numbers * (self._densities @ on_density)
         gradient += on_numbers @ self._by_shares
         for index, part in enumerate(self.parts[0]):
@@ -234,17 +233,38 @@ class Point:
         return self._scores(index, self.beforehand(index), slopes)
 
     @cached_property
+    def prior_information(self) -> Array:
+        """The part of the `information` that is not the rows' own."""
+        likelihood, at = self.likelihood, self.slices["orbits"]
+        matrix = np.zeros((self.size, self.size))
+        matrix[self._first :, self._first :] = likelihood.precision
+        matrix[at, at] += self.falling.information
+        if likelihood.counts:
+            densities, slopes = [state.density for state in self.states], self.counted.slopes
+            by_density = self.blended(densities, [state.by_shell for state in self.states])[1]
+            both = np.vstack([by_density, np.eye(self.size)[self._first + likelihood.counting]])
+            matrix += both.T @ (slopes.T @ slopes) @ both
+        return matrix
+
+    def along(self, directions: Array) -> Array:
+        """The slopes of each row's ln L along some changes of the parameters (columns)."""
+        found = np.empty((len(self.shift), directions.shape[1]))
+        for parts in self.parts:
+            rows = parts[0].rows
+            for some in np.array_split(np.arange(len(rows.index)), len(rows.index) // 2**14 + 1):
+                cases = rows.actual(parts, some, rows.weight[some])
+                found[rows.index[some]] = self.scores(rows.index[some], cases) @ directions
+        return found
+
+    @cached_property
     def information(self) -> Array:
         """The Fisher matrix, with the prior's precision.
 
         That of the velocities is taken at each row's own labels, and the labels add their squared
         scores.
         """
-        likelihood, at = self.likelihood, self.slices
+        likelihood, matrix = self.likelihood, self.prior_information.copy()
         labelled = not all(block.of_velocity for block in likelihood.factors)
-        matrix = np.zeros((self.size, self.size))
-        matrix[self._first :, self._first :] = likelihood.precision
-        matrix[at["orbits"], at["orbits"]] += self.falling.information
         others = likelihood.foreground.velocities(self.blocks["foreground"])
         for parts, shift in zip(self.parts, self._shifts, strict=True):
             rows = parts[0].rows
@@ -266,10 +286,4 @@ class Point:
                 by_totals = [own.by_total(state, few) for own, state, _ in parts]
                 scores = self._label_scores(rows.index[few], by_totals) * np.sqrt(weights)[:, None]
                 matrix += scores.T @ scores
-        if photometry := likelihood.photometry:
-            shares, by_density, by_values = self.counts
-            densities = [state.density for state in self.states]
-            slopes = by_density @ self.blended(densities, [s.by_shell for s in self.states])[1]
-            slopes[:, self._first + likelihood.counting] += by_values
-            matrix += slopes.T * (photometry.counts.sum() / shares) @ slopes
         return matrix

@@ -52,7 +52,18 @@ WIDTH_SCATTER = 0.55  # of ln of the rest
 OFFSET = 150.0  # of their centres from the host's velocity
 SKY_SCATTER = 1.0  # of ln(width) across the sky
 
-FADING = (0.0, 2.0), (0.0, 1.5)  # the slope and curvature of ln(completeness), when it is tested
+# Stars that are much nearer than catalogued.
+MISPLACED = -5.0, 2.0  # ln of their odds
+NEAREST, NEARER = 1.6, (0.0, 0.6)  # the least factor, and ln of the rest: two magnitudes make 2.5
+MISPLACED_WIDTHS = (-0.1, 0.2), (-0.2, 0.3)  # ln of their true dispersions, along and across
+SPREAD = 0.0, 1.0  # the power of radius by which their numbers go
+
+UNEVEN = 0.025  # of ln of a real density about a smooth one, over an e-fold of radius
+RUNNING = 0.0, 0.5  # how far the slope of one with no break changes in an e-fold, if it has a prior
+BREAK = 0.15  # the range of ln r over which a broken power law turns
+RIGID = 0.15  # of ln of the LMC's mass that the tracers show, since its profile is not known
+SPIN = 0.0, 20.0  # the mean speed of a halo's tracers about the Galaxy's axis
+
 # Tracers in projection that fill a real halo, which has V200 = VIRIAL times their dispersion.
 HALO = 50.0, 0.25  # the least dispersion of one, and the least share of R200 that they must reach
 VIRIAL = 1.4

@@ -94,7 +94,9 @@ class Profiles:
         band = self.log_ratio(
             lambda n, *_: (view @ n + TINY, np.ones((len(view),) * 2) @ view @ n)
         )[1]
-        counts, expected = photometry.counts, self.point.counts[0] * photometry.counts.sum()
+        point = self.point
+        shares = photometry.expected(point.density, point.own[point.likelihood.counting])[0]
+        counts, expected = photometry.counts, shares * photometry.counts.sum()
         zone = np.unique(expected.cumsum() // 8, return_inverse=True)[1]  # merges sparse annuli
         deviance = 2 * special.kl_div(np.bincount(zone, counts), np.bincount(zone, expected)).sum()
         filled = int(zone.max()) + 1
@@ -105,9 +107,7 @@ class Profiles:
                 expected=expected,
                 exposure=photometry.exposure,
                 log_error=band
-                * np.minimum(
-                    view @ self.density / (view @ self.density).sum() / self.point.counts[0], 1
-                ),
+                * np.minimum(view @ self.density / (view @ self.density).sum() / shares, 1),
             ),
             "density_test": {
                 "deviance": float(deviance),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ..core import Array
-from ..core.density import ENERGY, SEEN
+from ..core.density import ENERGY
 from ..units import G
 from .sample import Sample
 
@@ -57,18 +57,15 @@ class RadialGrid:
         """The rms speed at each radius of isotropic tracers whose density falls as r⁻³."""
         return np.sqrt(self._pressure @ self._circular(mass))
 
-    def table(self, mass: Array, log_seen: Array) -> Array:
-        """The kernels' table of a potential and a completeness."""
+    def table(self, mass: Array) -> Array:
+        """The kernels' table of a potential."""
         speed2 = self._circular(mass)
         potential, circular = _running(speed2), 2 * self.x + np.log(speed2)
-        table = np.column_stack([potential, potential + speed2 / 2, circular, log_seen])
+        table = np.column_stack([potential, potential + speed2 / 2, circular])
         table[:, ENERGY] = np.maximum.accumulate(table[:, ENERGY]) * (1 + 1e-9 * self.x)
         return table
 
-    def changes(self, mass: Array, directions: Array, of_seen: Array) -> Array:
-        """The slopes of the `table` along changes of ln M, and then of ln(completeness)."""
-        change, count = self._circular(mass)[:, None] * directions, directions.shape[1]
-        deeper, slopes = _running(change), np.zeros((len(mass), 4, count + of_seen.shape[1]))
-        slopes[:, :SEEN, :count] = np.stack([deeper, deeper + change / 2, directions], axis=1)
-        slopes[:, SEEN, count:] = of_seen
-        return slopes
+    def changes(self, mass: Array, directions: Array) -> Array:
+        """The slopes of the `table` along changes of ln M."""
+        deeper = _running(change := self._circular(mass)[:, None] * directions)
+        return np.stack([deeper, deeper + change / 2, directions], axis=1).copy()

@@ -12,7 +12,8 @@ from ..core.sight import slice_volumes
 from ..tracers.census import Census, Groups, spread_rows
 from ..tracers.hosts import host_axes
 from ..tracers.naming import listing
-from ..tracers.sightlines import Sightlines
+from ..tracers.radial_density import RadialDensity
+from ..tracers.sightlines import Sightlines, axes_of
 from ..tracers.tracers import Tracers
 from .finding import Hints
 from .first_look import first_look
@@ -28,6 +29,7 @@ VAGUE = 0.5  # an error of ln(distance) that only a few tracers may have
 SOFT = 0.012, 0.15  # the range of the softening of L, in typical radii times dispersions
 NEVER = 1e5  # log odds that stand for a certainty
 BLURS = 3.5  # errors of distance, by which f reaches beyond the window
+SCALES = 4.0  # errors of a prior on the distances' scale, likewise
 UNDECLARED = (
     "these tracers have no distances, so the fit needs their surface density, and a "
     "spectroscopic sample is rarely fair in radius. Give it with with_density(...) (--density): "
@@ -53,6 +55,12 @@ class Sample:
 
     Attributes
     ----------
+    conditional : bool
+        Whether each row gives only its velocity at its measured place, as the density is given.
+    scale, lever : float
+        What the catalogued distances, and the Sun's own from the centre, are multiplied by.
+    rewinder : Rewinder or None
+        What takes nodes back to before a perturber came.
     noisy : bool
         Whether any row has an error that is allowed for.
     lines, weight, rows
@@ -86,6 +94,9 @@ class Sample:
         The angular momentum under which f is flat: more where errors hide it anyway.
     """
 
+    scale = lever = 1.0
+    rewinder: Any = None
+
     def __init__(
         self,
         census: Census,
@@ -101,6 +112,7 @@ class Sample:
         self.said = self.source.record if self.in_memory else {}
         self.populations, self.selection = self.said.get("populations", 1), self.source.completeness
         self._period, self.virial_radius = period, 0.0
+        self.conditional = self.in_memory and isinstance(self.source.density, RadialDensity)
         self.noisy = errors and self.in_memory and has_errors(census)
         self.clumping, self.scored, self.interlopers = clumping, 0.0, interlopers
         exact = census.complete == census.size and not self.noisy
@@ -109,7 +121,7 @@ class Sample:
             return
         cut = self.in_memory and self.source.projected_window
         self._describe()
-        plain = self.populations == 1 and not self.said.get("binaries")
+        plain = self.populations == 1 and not (self.said.get("binaries") or self.conditional)
         if self.lines.observer == "centre" and plain and not cut:
             # The score ignores errors, so it yields as their bias outgrows the noise.
             rough, bias = total / clumping * ROUGHNESS**2, np.minimum(self.blur, 1).mean()
@@ -127,11 +139,15 @@ class Sample:
         self.weight *= (1 - self.scored) * self.size / (count * clumping)
         self.worth = self.effective_size / clumping
 
+    def changed(self, **attributes: Any) -> "Sample":
+        """A copy with some attributes replaced."""
+        other = copy.copy(self)
+        vars(other).update(attributes)
+        return other
+
     def unscored(self) -> "Sample":
         """The rows in the likelihood, with the weight that the orbit score took given back."""
-        other = copy.copy(self)
-        other.weight = self.weight * len(self.rows) / (self.size * (1 - self.scored))
-        return other
+        return self.changed(weight=self.weight * len(self.rows) / (self.size * (1 - self.scored)))
 
     def looked_again(self, chance: Array) -> "Sample":
         """Itself or, if a fit's members are far from those of the first look, a sample of those."""
@@ -141,22 +157,9 @@ class Sample:
         other._describe(chance)
         return other
 
-    def unselected(self) -> "Sample":
-        """The same host with no window or completeness, as other tracers of it are seen."""
-        other = copy.copy(self)
-        other.window = other.selection = None
-        return other
-
-    def within(self, low: float, high: float) -> "Sample":
-        """The same sample as if another window had been cut."""
-        other = copy.copy(self)
-        other.window = low, high
-        return other
-
     def read_as(self, lines: Sightlines) -> "Sample":
         """The same rows with other measurements or errors."""
-        other = copy.copy(self)
-        other.lines = lines
+        other = self.changed(lines=lines)
         other._set_errors()
         return other
 
@@ -187,6 +190,19 @@ class Sample:
     def column(self, key: str) -> Array:
         """One of the arrays of a source in memory, at the rows in the likelihood."""
         return self.source.rows[key][self.census.usable(self.source)][self.rows]
+
+    @property
+    def from_the_sun(self) -> bool:
+        """Whether the rows are on the sky, about the Galactic centre."""
+        return self.lines.observer == "sun" and self.lines.angular
+
+    @property
+    def directions(self) -> Array:
+        """Each row's own three axes (rows), in those of the host."""
+        if self.lines.observer == "centre":
+            return axes_of(self.column("position") / self.r[:, None], self.column("velocity"))
+        sight, place = self.column("sight"), self.source.observer.position
+        return axes_of(sight, place - (sight @ place)[:, None] * sight)
 
     @property
     def counted(self) -> Array:
@@ -301,7 +317,12 @@ class Sample:
         if self.window is None:
             low = quantile(lines.impact, self.look.members, 0.01) / 2
             return max(low, 1e-3 * typical), DEEP * quantile(r, self.weight, 0.999)
-        blur = BLURS * min(np.quantile(lines.log_distance_error, 0.98), 0.4)
+        error = np.quantile(lines.log_distance_error, 0.98)
+        if self.conditional and (other := self.source.density).kind == "catalogue":
+            some = other.source[:: len(other.source) // HELD + 1].sightlines
+            error = max(error, np.quantile(some.log_distance_error, 0.98))
+        mean, width = self.said.get("distance_scale", (0, 0))
+        blur = np.hypot(BLURS * min(error, 0.4), SCALES * width) + abs(mean)
         lever = np.abs(lines.closest).max()
         low, high = self.window[0], min(self.window[1], 3 * max(self.census.outermost, r.max()))
         low = max(low + np.expm1(-blur) * (low + lever), low * np.exp(-2 * blur), r.min() / 3)
@@ -349,11 +370,12 @@ class Sample:
         if (own := lines.radius_limits) is not None:
             radii = np.column_stack([np.fmax(radii, own)[:, 0], np.fmin(radii, own)[:, 1]])
         b, closest, _, unit = geometry.T[:, :, None]
+        b, closest = b / self.lever, closest / self.lever  # as they were when the rows were chosen
         depths = np.sqrt(np.maximum(np.minimum(radii, 10 * edges[-1]) ** 2 - b * b, 0))
         ends = np.stack([closest - depths[:, ::-1], closest + depths], axis=1)
         if distances is not None:
             ends = np.clip(ends, distances[:, None, :1], distances[:, None, 1:])
-        stretches = np.log(np.maximum(ends / unit[:, None], 1e-9))
+        stretches = np.log(np.maximum(self.scale * ends / unit[:, None], 1e-9))
         rows = np.column_stack([geometry, stretches.reshape(-1, 4)])
         alike = slice(1 if np.all(rows == rows[0]) else None)
         return self._volumes(geometry[alike], stretches[alike], edges)
@@ -365,6 +387,10 @@ class Sample:
         half = np.maximum(blur / 8, 1e-4 * self.span[1] / unit)[:, None]
         stretches[:, 0] = np.log((closest + lines.depth) / unit)[:, None] + half * [-1, 1]
         return self._volumes(geometry, stretches, edges) / (2 * half)
+
+    def normalising(self, lines: Sightlines, edges: Array) -> Array:
+        """The volumes over which the rows' likelihoods add up to one."""
+        return (self.at_distance if self.conditional else self.in_view)(lines, edges)
 
     def _volumes(self, geometry: Array, stretches: Array, edges: Array) -> Array:
         volumes = slice_volumes(geometry, stretches, edges)

@@ -1,5 +1,6 @@
 """Nodes in velocity on shells of radius: the members' density, and its projection."""
 
+import copy
 import functools
 from typing import NamedTuple
 
@@ -106,7 +107,7 @@ class Shells:
     def __init__(self, sample: Sample, radial: RadialGrid, projected: bool, level: int) -> None:
         low, high = sample.reach
         count = int(np.clip(np.ceil(np.log(high / low) / 0.24), 7, 48) * 1.25**level) + 1
-        self.radii, self.rule = np.geomspace(low, high, count), rule_of(level)
+        self.radii = np.geomspace(low, high, count)
         self.edges = np.append(0, np.geomspace(low, high, SLICES * (count - 1) + 1))
         middles = np.maximum(np.arange(len(self.edges) - 1) - 0.5, 0) / SLICES
         # From the shells to the slices between them, by a spline and by straight lines.
@@ -114,9 +115,19 @@ class Shells:
         self.straight = hats(np.arange(count, dtype=float), middles)
         self.level, self._radial, self._projected = level, radial, projected
         self._typical, self._soft = np.log(sample.span[1]), sample.softening
+        self._set_rule(level)
+
+    def _set_rule(self, level: int) -> None:
+        self.rule = rule_of(level)
         speeds, angles = self.rule.speeds, self.rule.angles
         self.v_r2 = np.outer(speeds, np.cos(angles)).ravel() ** 2
         self.v_t2 = np.outer(speeds, np.sin(angles)).ravel() ** 2
+
+    def coarse(self) -> "Shells":
+        """The same radii, with the nodes of the level before."""
+        other = copy.copy(self)
+        other._set_rule(max(self.level - 1, 0))
+        return other
 
     def units(self, mass: Array) -> Array:
         """The unit of speed at each radius of the radial grid."""

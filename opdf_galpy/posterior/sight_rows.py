@@ -37,7 +37,7 @@ class SightRows(Rows):
         self._back, views, mixings = self._between.T, [], []
         for start in range(0, len(lines), BLOCK):
             some = lines.take(slice(start, start + BLOCK))
-            volumes = sample.in_view(some, shells.edges) * np.ones((len(some), 1))
+            volumes = sample.normalising(some, shells.edges) * np.ones((len(some), 1))
             views.append(volumes @ shells.straight)
             if (placed := np.isfinite(some.depth)).any():
                 volumes[placed] = sample.at_distance(some.take(placed), shells.edges)

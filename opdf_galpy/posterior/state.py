@@ -14,7 +14,10 @@ class State:
     """f at the shells' nodes, over exp(``level``), and the density r³ν that it gives each shell.
 
     Gradients have a column for each direction of ``changes``, and then one for each coefficient.
+    Under a perturber, ``wake`` is the same on the nodes of a `Wake`.
     """
+
+    wake: "State"
 
     def __init__(
         self,

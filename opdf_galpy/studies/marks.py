@@ -97,7 +97,9 @@ def phase_marks(tracers: Tracers, bins: Any = None, **options: Any) -> QTable:
     edges, tracers = _edges(radii, *population.window, bins), tracers[population.used]
     for low, high in progress(pairwise(edges), "phase marks", len(edges) - 1):
         shell = tracers.within(low * KPC, high * KPC)
-        point, isothermal = (fit(shell, shape, "mean_phase", **options) for shape in shapes)
+        point, isothermal = (
+            fit(shell, shape, "mean_phase", complete=True, **options) for shape in shapes
+        )
         mass, slope = (result.parameters["amplitude"].value for result in (point, isothermal))
         ends = [end.value for end in point.interval("amplitude")]
         # Without a root, the ratio would be that of the search's bounds.

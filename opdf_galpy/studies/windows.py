@@ -6,7 +6,9 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 
+from ..estimators.methods import DEFAULT
 from ..inference.fitting import fit
+from ..inference.survey import perturber_of
 from ..potentials.models.model import Model
 from ..progress import progress
 from ..tracers.guards import vetted
@@ -86,7 +88,8 @@ def window_scan(
             f"the {by} edges must lie in the tracers' window, {low.min():g}-{high.max():g} kpc: "
             "start from the widest one"
         )
-    populations, notes = vetted(populations)  # once, so that every window has the same selection
+    perturber = perturber_of(populations, options.get("method", DEFAULT), options)
+    populations, notes = vetted(populations, bool(perturber))  # once, for all the windows
     rows, meta = [], {}
     for edge in progress(edges, "windows"):
         ends = (edge, np.inf) if by == "inner" else (0.0, edge)

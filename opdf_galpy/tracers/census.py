@@ -132,7 +132,8 @@ class Census:
                 listing(dict.fromkeys(reason for _, reason in left_out)) or "there are no rows"
             )
             raise ValueError(
-                f"no tracer has both a position and a velocity ({reasons})"
+                f"no tracer has both a position and a velocity ({reasons}). If the table has one, "
+                'name it, as in columns={"radial_velocity": "COLUMN"}'
                 if partial
                 else f"no tracer has a radius and a full 3D velocity ({reasons}). The default "
                 "method of fit needs neither, and nor does tracer_mass (the command 'opdf mass')"

@@ -7,7 +7,7 @@ import astropy.units as u
 import numpy as np
 
 from ..core import Array
-from ..potentials.models.priors import LogNormal, Normal
+from ..potentials.models.priors import LogNormal, Normal, gaussian_of
 from ..units import KPC, positive
 from .naming import refuse
 from .record import projected_length
@@ -27,7 +27,7 @@ KINDS = (
 
 
 class Profile(NamedTuple):
-    """A linear surface density, as a table gives it."""
+    """A linear density, on the sky or in space, as a table gives it."""
 
     radius: u.Quantity  # a length or an angle
     value: Array
@@ -88,9 +88,8 @@ def density_of(source: Any, rows: Rows, record: dict[str, Any]) -> Density:
         density = _plummer(positive(projected_length(source, record, name), KPC, name))
     elif isinstance(source, Normal | LogNormal):
         middle = source.mean if isinstance(source, Normal) else source.median
-        density = density_of(middle, rows, record)
-        error = source.sigma / middle if isinstance(source, Normal) else source.scatter * np.log(10)
-        density.meta["log_error"] = positive(error, u.one, "the half-light radius's relative error")
+        density, unit = density_of(middle, rows, record), u.Quantity(middle).unit
+        density.meta["log_error"] = gaussian_of(source, unit, "the half-light radius", log=True)[1]
     elif isinstance(source, Profile):
         density = _from_profile(source, record)
     else:

@@ -1,4 +1,4 @@
-"""Checks that a sample is what every fit assumes: centred, at rest, distinct and complete.
+"""Checks that a sample is what every fit assumes: centred, at rest, distinct and uncut.
 
 Each check needs an effect that matters, and one that a steady sample on any part of the sky would
 hardly show by chance. What can be put right without a guess is; the rest is a question.
@@ -13,10 +13,8 @@ from scipy.special import bdtr, chdtrc
 from ..core import Array
 from ..units import KPC
 from . import centring
-from .depth import complete_to, edge_of
 from .edges import ENDS, supported_edge
 from .gaps import missing
-from .limits import distance_limit
 from .naming import listing, names_of
 from .rows import Rows, stacked, taken
 from .tracers import Tracers
@@ -30,8 +28,6 @@ REMOTE = 10.0  # a sample this many times its own size from the centre does not 
 # The mean square of the radial velocities due to a common motion, over that of the rest.
 DRIFTING, MOVING = 0.1, 0.4  # enough to act on, and more than the reflex of the outer Milky Way
 REPEATED = 0.01  # the share of repeated rows that would narrow an interval
-BRIGHTEST = -13.0  # a median absolute magnitude beyond this means that none were apparent
-KEPT = 0.25  # the least share of a sample that a cut at its depth may leave
 PLACE = ("position", "r", "projected_r", "ra", "dec")
 TRAITS = ("velocity", "v_r", "v_t", "v_los_rest", "magnitude")
 
@@ -46,26 +42,26 @@ class Survey(NamedTuple):
     geometry: str | None
 
 
-def vetted(source: Any) -> tuple[Any, list[str]]:
+def vetted(source: Any, perturbed: bool = False) -> tuple[Any, list[str]]:
     """Return tracers, chunked tracers or a list of them as fit to be used, and what was done.
 
-    Repeated rows are merged, a flux limit is declared, the window is narrowed to where the tracers
-    are, and a bulk velocity is removed from plain vectors. Any other sample that is off centre or
-    in motion is refused. Where the user has set the centre or the velocity, there is only a note.
+    Repeated rows are merged, the window is narrowed to where the tracers are, and a bulk velocity
+    is removed from plain vectors. Any other sample that is off centre or in motion is refused.
+    Where the user has set the centre or the velocity, there is only a note. Tracers that are
+    ``perturbed`` may move together, since the fit explains that.
     """
     if isinstance(source, list | tuple):
-        each = [vetted(population) for population in source]
+        each = [vetted(population, perturbed) for population in source]
         return [tracers for tracers, _ in each], [note for _, notes in each for note in notes]
     if not (len(source) >= FEWEST if isinstance(source, Tracers) else hasattr(source, "chunks")):
         return source, []
     survey, meta = _survey(source), source.record if isinstance(source, Tracers) else source.meta
     members = _members(survey.sample)
     notes = _check_centre(members, survey.geometry, meta)
-    source, moving = _at_rest(source, members, survey.geometry, meta)
-    source, limited = _flux_limited(source, members)
-    source, narrowed = (source, []) if limited else _narrowed(source, survey)
+    source, moving = (source, []) if perturbed else _at_rest(source, members, survey.geometry, meta)
+    source, narrowed = _narrowed(source, survey)
     source, merged = _merged(source, survey.sample)
-    return source, notes + moving + limited + narrowed + merged
+    return source, notes + moving + narrowed + merged
 
 
 def places_in(given: Tracers, kept: Tracers) -> np.ndarray:
@@ -214,7 +210,7 @@ def _at_rest(
     if strength < DRIFTING:
         return source, []
     fault = "tracers move together, at about ({:.0f}, {:.0f}, {:.0f}) km/s".format(*motion)
-    chosen = meta.keys() & {"bulk_velocity_km_s", "reflex"}
+    chosen = "bulk_velocity_km_s" in meta
     plain = isinstance(source, Tracers) and geometry is None and len(rows["r"]) >= centring.SAMPLE
     if plain and not chosen:
         source = source.centred(bulk_velocity="find")
@@ -267,49 +263,6 @@ def _require_both_signs(speed: Array, foreground: bool) -> None:
             "they are not in the host's rest frame: check the velocity in host= (--host), or "
             "leave it out to have it estimated"
         )
-
-
-def _flux_limited(source: Any, sample: Rows) -> tuple[Any, list[str]]:
-    """Give each tracer the limit in distance that the magnitudes show, if none was declared."""
-    if not isinstance(source, Tracers) or source.geometry != "sun" or "magnitude" not in sample:
-        return source, []
-    if source.limits is not None or source.completeness is not None or "distance" not in sample:
-        return source, []
-    error = np.nan_to_num(sample.get("log_distance_error", 0 * sample["r"])) * 5 / np.log(10)
-    columns = [sample["magnitude"], _modulus(sample), error, sample["r"]]
-    magnitude, modulus, error, r = _known(np.column_stack(columns)).T
-    if len(magnitude) < FEWEST or np.median(magnitude - modulus) < BRIGHTEST:
-        return source, []
-    if (edge := edge_of(magnitude, modulus, error, r)) is None:
-        return source, []
-    each = source.rows["magnitude"]
-    depth = complete_to(each, *edge)
-    faint, blank = np.flatnonzero(each > depth), np.flatnonzero(np.isnan(each))
-    fault = "magnitudes and distances show a flux limit"
-    if len(source) - len(faint) < max(KEPT * len(source), FEWEST):
-        raise ValueError(
-            f"the {fault}, and too few rows are brighter than magnitude {depth:.1f}, where the "
-            "sample is complete: declare the selection with with_limits or with_completeness "
-            "(--flux-limit, --completeness). To ignore the magnitudes, read with "
-            'columns={"magnitude": None} (--column magnitude=)'
-        )
-    reasons = dict.fromkeys(names_of(source.rows, faint).tolist(), f"fainter than {depth:.2f} mag")
-    note = (
-        f"The {fault}. The sample is taken as complete to magnitude {depth:.2f}, and each tracer "
-        "as observable only out to where it would be that faint. If you know the selection, "
-        "declare it with with_limits or with_completeness."
-    )
-    if len(blank):
-        note += (
-            f" No magnitude, so no limit: {listing(names_of(source.rows, blank[:10]), len(blank))}."
-        )
-    source = replace(source[~(each > depth)], removed=source.removed | reasons)
-    absolute = source.rows["magnitude"] - _modulus(source.rows)
-    return source.with_limits(distance_max=distance_limit(absolute, depth)), [note]
-
-
-def _modulus(rows: Rows) -> Array:
-    return 5 * np.log10(rows["distance"]) + 10
 
 
 def _narrowed(source: Any, survey: Survey) -> tuple[Any, list[str]]:

@@ -35,13 +35,39 @@ def distance_limit(absolute_magnitude: Any, depth: Any) -> u.Quantity:
     >>> print(distance_limit(0.5, 20.5))
     100.0 kpc
     """
-    bright, faint = (
-        strip(value, getattr(value, "unit", None) or u.one, name)
-        if getattr(value, "unit", None) is None or isinstance(value.unit, u.MagUnit)
-        else strip(value, u.mag, name)
-        for name, value in [("absolute_magnitude", absolute_magnitude), ("depth", depth)]
-    )
+    bright, faint = _plain(absolute_magnitude, "absolute_magnitude"), _plain(depth, "depth")
     return 10 ** ((faint - bright) / 5 - 2) * KPC
+
+
+def _plain(magnitude: Any, name: str) -> Array:
+    unit = getattr(magnitude, "unit", None)
+    return strip(
+        magnitude, unit or u.one if unit is None or isinstance(unit, u.MagUnit) else u.mag, name
+    )
+
+
+def magnitude_limits(rows: Rows, bright: Any, faint: Any) -> tuple[dict[int, str], Array, Array]:
+    """Return why some rows are beyond these limits, and where each would reach them."""
+    if not rows.keys() >= {"magnitude", "distance"}:
+        raise ValueError(
+            "limits in magnitude need distances and apparent magnitudes: name their column with "
+            'columns={"magnitude": "COLUMN"} (--column magnitude=COLUMN)'
+        )
+    own, given = rows["magnitude"], {"magnitude_min": bright, "magnitude_max": faint}
+    bright, faint = (
+        each(np.nan if value is None else _plain(value, name), u.one, name, len(own))
+        for name, value in given.items()
+    )
+    refuse(rows, bright >= faint, "magnitude_min, the bright limit, is the greater for {rows}")
+    faults = {"no magnitude": np.isnan(own), "too bright": own < bright, "too faint": own > faint}
+    reasons = {row: why for why, mask in faults.items() for row in np.flatnonzero(mask).tolist()}
+    if len(reasons) == len(own):
+        raise ValueError(
+            f"no tracer is within the limits: the magnitudes run from {np.nanmin(own):.4g} to "
+            f"{np.nanmax(own):.4g}"
+        )
+    near, far = (rows["distance"] * 10 ** ((limit - own) / 5) for limit in (bright, faint))
+    return reasons, near, far
 
 
 def limit_rows(rows: Rows, observer: Array | None, **limits: Any) -> Rows:

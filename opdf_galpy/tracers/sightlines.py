@@ -195,13 +195,18 @@ def _from_the_centre(rows: Rows, _: Any) -> Rows:
     return found | {"log_distance_error": np.where(r > 0, _error(rows, "r") / r, 0)}
 
 
-def _turned_to(rows: Rows, sight: Array, toward: Array) -> Rows:
-    """Return Cartesian velocities and their errors with e3 along ``sight`` and e1 ``toward``."""
+def axes_of(sight: Array, toward: Array) -> Array:
+    """Return each row's three axes, with e3 along ``sight`` and e1 ``toward``."""
     second = np.cross(sight, toward)
     aligned = norm(second) <= 1e-9 * norm(toward)  # then any e1 will do
     second[aligned] = np.cross(sight[aligned], np.eye(3)[np.argmin(np.abs(sight[aligned]), axis=1)])
     second /= norm(second)[:, None]
-    axes = np.stack([np.cross(second, sight), second, sight], axis=1)
+    return np.stack([np.cross(second, sight), second, sight], axis=1)
+
+
+def _turned_to(rows: Rows, sight: Array, toward: Array) -> Rows:
+    """Return Cartesian velocities and their errors along those axes."""
+    axes = axes_of(sight, toward)
     found = {"velocity": dot(axes, rows["velocity"][:, None])}
     if "velocity_covariance" in rows:
         found["covariance"] = np.nan_to_num(axes @ rows["velocity_covariance"] @ axes.mT)

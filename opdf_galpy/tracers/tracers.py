@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +12,7 @@ import numpy as np
 from astropy.table import QTable
 
 from ..files import PathLike
+from ..potentials.models.priors import gaussian_of
 from ..units import KMS, KPC
 from . import centring, vectors
 from .density import Density, density_of
@@ -18,10 +20,11 @@ from .epochs import combined
 from .foreign import gala_vectors, galpy_vectors
 from .gaps import gaps_of, missing
 from .labels import labelled
-from .limits import Completeness, limit_rows, window_of
+from .limits import Completeness, limit_rows, magnitude_limits, window_of
 from .naming import find, listing, names_of, plain_names, refuse
 from .noise import Noise, noise_of
 from .observables import OBSERVABLES
+from .radial_density import PowerLaw, RadialDensity, radial_density_of
 from .record import projected_length
 from .rows import (
     Rows,
@@ -129,8 +132,8 @@ class Tracers:  # numpydoc ignore=PR01
     completeness: Any = None
     #: How the columns of the table were read, ready to print, or None.
     reading: Any = None
-    #: The surface density that `with_density` gave, or None.
-    density: Density | None = None
+    #: The density that `with_density` gave, or None.
+    density: Density | RadialDensity | None = None
     # The rest, like `rows` and `record`, are for the package's own use, in kpc and km/s.
     observer: Observer | None = None
     span: Range | None = None
@@ -328,10 +331,6 @@ class Tracers:  # numpydoc ignore=PR01
             raise ValueError(f"coords has no distance: give one, or {HOST_EXAMPLE}")
         if redshift is not None and "radial_velocity" in values:
             raise ValueError("give either redshift or the radial_velocity of coords, not both")
-        if host is None and redshift is None and not values.keys() & {"radial_velocity", "pm_dec"}:
-            raise ValueError(
-                "coords has no velocities: give radial_velocity, proper motions or both"
-            )
         given = {
             "redshift": getattr(redshift, "value", redshift),
             "redshift_error": getattr(redshift_error, "value", redshift_error),
@@ -561,7 +560,8 @@ class Tracers:  # numpydoc ignore=PR01
             theirs = set(options) - set(signature(cls.from_table).parameters)
             table = read_table(source, format, **{key: options.pop(key) for key in theirs})
         tracers = cls.from_table(table, **options)
-        return replace(tracers, record=tracers.record | {"source": Path(source).name})
+        said = {"complete": True, "perturbed": True} if source in COLLECTIONS else {}
+        return replace(tracers, record=tracers.record | {"source": Path(source).name} | said)
 
     def __len__(self) -> int:
         return len(next(iter(self.rows.values())))
@@ -836,21 +836,26 @@ class Tracers:  # numpydoc ignore=PR01
         return replace(self, rows=rows)
 
     def with_density(self, density: Any, **options: Any) -> Self:
-        """Say how the tracers' parent population is spread on the sky.
+        """Say how the tracers' parent population is spread, where they are no fair sample of it.
 
-        A spectroscopic sample is rarely fair in radius, so a fit to projected data needs this.
+        Each tracer then gives only its velocity at its own place.
 
         Parameters
         ----------
-        density : Tracers, table, path, Quantity, Normal, "sample" or None
-            Photometric positions, as `Tracers` about the same host or as a table or file, with
-            their membership and weights: complete all round within their `projected_window` or out
-            to the last of them. Or a table or file of ``projected_r``, ``surface_density`` with no
-            background (linear, logarithmic or in magnitudes), and its error (10% if absent). Or
-            the half-light radius of a Plummer profile, which for a flattened galaxy is the major
-            axis's times √(1 - ellipticity), or a `Normal` or `LogNormal` of that, with its error.
-            Or "sample", if the tracers' own positions are fair.
-            None removes it. Radii may be angles if the tracers were made with ``host=``.
+        density : PowerLaw, Tracers, table, path, Quantity, Normal, "sample" or None
+            For tracers with distances, seen from the Sun, a density in space: a `PowerLaw`; a
+            table or file of ``r``, ``density`` and its error (10% if absent); or a photometric
+            catalogue with distances, which is complete within its own window and limits.
+
+            For a host seen from outside, a density on the sky: photometric positions, as `Tracers`
+            about the same host or as a table or file, with their membership and weights, and
+            complete all round within their `projected_window` or out to the last of them; a table
+            or file of ``projected_r``, ``surface_density`` with no background (linear, logarithmic
+            or in magnitudes), and its error; or the half-light radius of a Plummer profile, which
+            for a flattened galaxy is the major axis's times √(1 - ellipticity), or a `Normal` or
+            `LogNormal` of that. Radii may be angles if the tracers were made with ``host=``.
+
+            "sample" says that the tracers' own positions are fair. None removes the density.
         **options
             For a table or a file, ``columns``, ``units``, ``missing`` and ``where``, as in
             `from_table`. ``density.reading`` shows how it was read.
@@ -867,14 +872,60 @@ class Tracers:  # numpydoc ignore=PR01
         >>> stars.seen_from([1, 0, 0]).with_density(8 * u.kpc).density.kind
         'plummer'
         """
-        from ..readers.table.profiles import is_table, read_density
+        from ..readers.table.profiles import is_table, read_density, read_radial_density
 
+        inside = self.geometry == "sun" or (
+            self.geometry is None and "projected_r" not in self.rows
+        )
         if is_table(density):
-            density = read_density(density, self.record.get("host"), **options)
+            host = self.record.get("host")
+            read = read_radial_density if inside else partial(read_density, host=host)
+            density = read(density, **options)
         elif options:
             raise TypeError(f"{', '.join(options)} is for a density in a table or a file")
-        known = None if density is None else density_of(density, self.rows, self.record)
-        return replace(self, density=known)
+        if density is None:
+            return replace(self, density=None)
+        if inside and not isinstance(density, str):
+            return replace(self, density=radial_density_of(density, self.rows))
+        if isinstance(density, PowerLaw):
+            raise ValueError(
+                "a PowerLaw is for tracers seen from inside their host. From outside, give "
+                "photometry, a table of surface density or a half-light radius"
+            )
+        return replace(self, density=density_of(density, self.rows, self.record))
+
+    def with_distance_scale(self, scale: Any) -> Self:
+        """Say that all the distances from the Sun may be off by one factor.
+
+        The default method fits it, and its error reaches the mass.
+
+        Parameters
+        ----------
+        scale : Normal, LogNormal, float or None
+            The true distances over the catalogued ones. None removes it.
+
+        Returns
+        -------
+        Tracers
+            The same rows. Windows and limits stay in the catalogued distances.
+
+        Examples
+        --------
+        >>> import opdf_galpy as opdf
+        >>> clusters = Tracers.read("mw-globulars").with_distance_scale(opdf.Normal(1, 0.02))
+        """
+        record = {key: value for key, value in self.record.items() if key != "distance_scale"}
+        if scale is None:
+            return replace(self, record=record)
+        if self.geometry != "sun" or "ra" not in self.rows:
+            raise ValueError(
+                "a distance scale is for tracers of the Milky Way with positions on the sky. For "
+                "another host, give distance_error in host="
+            )
+        mean, width = gaussian_of(scale, u.one, "the distance scale", log=True)
+        if abs(mean) > np.log(2) or width > 0.25:
+            raise ValueError(f"the distance scale must be in 0.5-2, and known to 25%: not {scale}")
+        return replace(self, record=record | {"distance_scale": [mean, width]})
 
     def with_labels(self, *names: Any, populations: int = 2, **given: Any) -> Self:
         """Use metallicity, gravity or colour to tell members, and their populations, apart.
@@ -978,12 +1029,14 @@ class Tracers:  # numpydoc ignore=PR01
         r_max: u.Quantity | None = None,
         distance_min: u.Quantity | None = None,
         distance_max: u.Quantity | None = None,
+        magnitude_min: Any = None,
+        magnitude_max: Any = None,
     ) -> Self:
         """Narrow the range in which each tracer could have been observed.
 
-        Each limit is one length or one for each tracer, and NaN means none. A limit on distance
+        Each limit is one value or one for each tracer, and NaN means none. A limit on distance
         from the observer becomes the stretch of radius, along the tracer's own direction from
-        the centre, that holds the tracer. A tracer outside its own limits is an error.
+        the centre, that holds the tracer. A tracer outside its own limits of length is an error.
 
         Parameters
         ----------
@@ -991,6 +1044,9 @@ class Tracers:  # numpydoc ignore=PR01
             In radius about the host.
         distance_min, distance_max : Quantity, optional
             In distance from the observer; see `distance_limit`.
+        magnitude_min, magnitude_max : float, array, Quantity or str, optional
+            The bright and the faint limit of the tracers' `magnitudes`, or the table's columns
+            that hold them. Rows beyond them, or with no magnitude, are listed in `excluded`.
 
         Returns
         -------
@@ -1012,7 +1068,18 @@ class Tracers:  # numpydoc ignore=PR01
             distance_min=distance_min,
             distance_max=distance_max,
         )
-        return replace(self, rows=self.rows | limits)
+        limited = replace(self, rows=self.rows | limits)
+        if magnitude_min is None and magnitude_max is None:
+            return limited
+        from ..readers.table.labels import column_of
+
+        ends = [
+            column_of(self, e) if isinstance(e, str) else e for e in (magnitude_min, magnitude_max)
+        ]
+        reasons, near, far = magnitude_limits(self.rows, *ends)
+        kept = np.delete(np.arange(len(self)), list(reasons))
+        limited = replace(limited[kept], removed=self._and_excluded(reasons))
+        return limited.with_limits(distance_min=near[kept] * KPC, distance_max=far[kept] * KPC)
 
     def with_completeness(self, completeness: Any) -> Self:
         """Set the chance of observing a tracer at each radius. Only its shape matters.
@@ -1041,32 +1108,6 @@ class Tracers:  # numpydoc ignore=PR01
         unseen[known] = function(self.r.value[known]) == 0
         refuse(self.rows, unseen, "the completeness is zero at the radius of {rows}: cut first")
         return replace(self, completeness=function)
-
-    def with_reflex(self, velocity: u.Quantity) -> Self:
-        """Allow for the motion of the host's centre, such as the disc's toward the LMC.
-
-        Parameters
-        ----------
-        velocity : Quantity, shape (3,)
-            That of the disc relative to the outer halo, along the axes of `position`. It is
-            **added** to every tracer's velocity, in place of any earlier offset: a halo at rest
-            appears from the disc to move at ``-velocity``.
-
-        Returns
-        -------
-        Tracers
-            In the outer halo's rest frame.
-
-        Examples
-        --------
-        >>> x, v = [[3, 4, 0], [0, 0, 20]] * u.kpc, [[0, 0, 90], [0, 60, 80]] * u.km / u.s
-        >>> stars = Tracers.from_cartesian(x, v)
-        >>> print(stars.with_reflex([0, 0, -30] * u.km / u.s).v_r)
-        [ 0. 50.] km / s
-        """
-        offset = vector(velocity, KMS, "velocity")
-        moved = self._boosted(offset - self.record.get("reflex", 0.0), "with_reflex")
-        return replace(moved, record=self.record | {"reflex": offset.tolist()})
 
     def centred(self, centre: Any = None, bulk_velocity: Any = None) -> Self:
         """Move to the host's centre and rest frame, as for the coordinates of a simulation's box.

@@ -39,9 +39,11 @@ def test_large_distance_errors_alone_are_corrected(method):
     result = ideal(tracers, opdf.NFW(), method)
     r = [30, 250] * u.kpc
     assert np.abs(np.log10(result.enclosed_mass(r) / TRUTH.enclosed_mass(r))).max() < 0.035
-    assert (
-        np.abs(np.log10(result.uncorrected.enclosed_mass(r) / TRUTH.enclosed_mass(r))).max() > 0.05
-    )
+    options = (
+        {"interlopers": False} if method == "distribution" else {}
+    )  # they would take the tails
+    ignored = ideal(tracers, opdf.NFW(), method, errors=False, **options)
+    assert np.abs(np.log10(ignored.enclosed_mass(r) / TRUTH.enclosed_mass(r))).max() > 0.05
     assert not result.meta["hidden_clumps"]
 
 

@@ -28,7 +28,7 @@ def mixed():
     for name in ("pm_ra_cosdec", "pm_dec"):
         table[name][::2] *= np.nan
     table["radial_velocity"][1::4] *= np.nan
-    return opdf.Tracers.from_table(table).within(20 * KPC, 300 * KPC)
+    return opdf.Tracers.from_table(table).within(20 * KPC, 300 * KPC).with_density("sample")
 
 
 @pytest.fixture(scope="module", params=["projected", "mixed"])

@@ -75,7 +75,9 @@ def test_one_wild_proper_motion_is_named_and_changes_nothing(source, request):
         clean = opdf.Tracers.from_table(table.copy())
         table["pm_dec"][row], name = 20 * MASYR, clean.names[row]
         wild = opdf.Tracers.from_table(table)
-    clean, wild = (ideal(tracers.within(*WINDOW), opdf.NFW()) for tracers in (clean, wild))
+    clean, wild = (
+        ideal(tracers.within(*WINDOW), opdf.NFW(), complete=True) for tracers in (clean, wild)
+    )
     assert u.allclose(wild.interval("mass"), clean.interval("mass"), rtol=0.03)
     assert set(wild.outliers) - set(clean.outliers) == {name}
 
@@ -87,7 +89,7 @@ def test_noisy_tracers_are_steady_once_their_errors_are_allowed_for(source, requ
     else:
         seen = from_the_sun(2000, pm_error=0.2 * MASYR)
     seen = seen.within(*WINDOW)
-    result = ideal(seen, opdf.NFW())
+    result = ideal(seen, opdf.NFW(), complete=True)
     assert result.goodness.p_value > 0.01
     assert opdf.phase_test(seen, result).p_value > 0.01
     assert opdf.phase_test(seen, result, errors=False).p_value < 1e-4
@@ -99,33 +101,9 @@ def flux_limited():
     return from_the_sun(6000, pm_error=0.02 * MASYR, absolute_magnitude=magnitudes, depth=20)
 
 
-@pytest.mark.parametrize("source", ["made up", "files"])
-def test_a_flux_limit_with_no_magnitudes_gets_a_question(source, request):
-    if source == "files":
-        seen = opdf.Tracers.read(request.getfixturevalue("data").parent / "faults/flux.csv")
-    else:  # Gaussian velocities would hide the limit, and these have an edge
-        true = steady(20_000, 1, [15, 400] * u.kpc, p=1.5)
-        limit = {"absolute_magnitude": np.random.default_rng(2).normal(0.5, 1, 20_000), "depth": 20}
-        survey = mocks.observe(true, pm_error=0.02 * MASYR, window=WINDOW, rng=1, **limit)
-        seen = opdf.Tracers.from_table(survey.observables)  # without its limits and magnitudes
-    with pytest.raises(ValueError, match=r"flux limit.*complete=True"):
-        ideal(seen.within(*WINDOW), opdf.NFW())
-    unaware = ideal(seen.within(*WINDOW), opdf.NFW(), complete=True)
-    assert unaware.interval("mass", 0.997)[0] > 1e12 * u.Msun
-
-
-def test_a_flux_limit_that_the_magnitudes_show_is_allowed_for():
-    seen = flux_limited()
-    seen = opdf.Tracers.from_table(dict(seen.observables) | {"magnitude": seen.magnitudes})
-    result = ideal(seen.within(*WINDOW), opdf.NFW())
-    assert holds(result.interval("mass", 0.997), 1e12 * u.Msun)
-    assert "flux limit" in notes(result)
-
-
 def test_a_flux_limit_that_was_declared_costs_little():
     result = ideal(flux_limited(), opdf.NFW())
     assert_recovered(result, 50 * u.kpc, 0.02)
-    assert "flux limit" not in notes(result)
     assert result.goodness.p_value > 0.01
 
 
@@ -155,7 +133,7 @@ def test_each_row_is_used_for_what_it_has():
         blanked(table, kind < 4, *PROPER_MOTION), (kind > 3) & (kind < 7), "radial_velocity"
     )
     mixed = opdf.Tracers.from_table(table).within(*WINDOW)
-    result, complete = ideal(mixed, SCALED), ideal(mixed[kind == 7], SCALED)
+    result, complete = (ideal(each, SCALED, complete=True) for each in (mixed, mixed[kind == 7]))
     assert (result.meta["tracers"], result.left_out) == (len(kind), {})
     assert_recovered(result, R, 0.7 * width(complete, R))
     assert f"{np.sum(kind < 4)} lack a motion across the sky" in notes(result)

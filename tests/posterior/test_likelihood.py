@@ -10,6 +10,7 @@ from views import DWARF, MASYR, PROPER_MOTION, blanked, dwarf, from_the_sun, on_
 
 import opdf_galpy as opdf
 from opdf_galpy.core.density import KINETIC, MOMENTUM, PLACE, WEIGHT
+from opdf_galpy.posterior.blocks.perturber import Perturber
 from opdf_galpy.posterior.climb import settle
 from opdf_galpy.posterior.likelihood import Grids, Likelihood, Trial
 from opdf_galpy.posterior.node_rows import NodeRows
@@ -20,6 +21,8 @@ from opdf_galpy.posterior.volume import log_chance_below
 from opdf_galpy.tracers.census import Census, Groups
 
 SIZE = opdf.Normal(0.4 * u.kpc, 0.1 * u.kpc)
+SLOPE, BREAK = opdf.Normal(3.5, 0.3), opdf.Normal(50 * u.kpc, 10 * u.kpc)
+RADII = np.geomspace(20, 300, 8) * u.kpc
 ERRORS = {"distance_error": 0.15, "pm_error": 0.3 * MASYR, "velocity_error": 50 * KMS}
 
 
@@ -61,6 +64,11 @@ KINDS = {
     "noisy": (TRUTH, lambda: from_the_sun(100, **ERRORS)),
     "no proper motion": (TRUTH, lambda: from_the_sun(100, pm_error=None)),
     "mixed": (TRUTH, lambda: uneven(with_gaps(*PROPER_MOTION), stated=True)),
+    "power law": (TRUTH, lambda: with_gaps(*PROPER_MOTION).with_density(opdf.PowerLaw(SLOPE))),
+    "broken": (TRUTH, lambda: from_the_sun(100).with_density(opdf.PowerLaw(2, SLOPE, BREAK))),
+    "table": (TRUTH, lambda: steady(80).with_density({"r": RADII, "density": RADII**-3.5})),
+    "catalogue": (TRUTH, lambda: from_the_sun(100).with_density(from_the_sun(300, 4))),
+    "perturbed": (TRUTH, lambda: with_gaps(*PROPER_MOTION)),
     "projected": (DWARF, lambda: spectra(80, interlopers=0.1).with_density("sample")),
     "labels": (DWARF, lambda: labelled(spectra(80, interlopers=0.1).with_density("sample"), 1)),
     "two populations": (DWARF, lambda: labelled(in_a_field().with_density(SIZE), 2)),
@@ -70,8 +78,12 @@ KINDS = {
 }
 
 
-def peak_of(tracers, truth, level=0):
+def peak_of(tracers, truth, level=0, perturbed=False):
     sample = Sample(Census(tracers, partial=True), Groups([]), errors=True)
+    if perturbed:
+        (sample,) = Perturber([sample], opdf.LMC(2e11 * u.Msun)).applied(
+            [sample], [], truth.profile.mass
+        )
     likelihood = Likelihood(sample, RadialGrid([sample]), level=level)
     mass = truth.profile.mass(likelihood.radial.radii)
     return settle(Trial(Grids(likelihood, mass, likelihood.start), mass), likelihood.start)[0]
@@ -80,18 +92,15 @@ def peak_of(tracers, truth, level=0):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_gradient_is_that_of_the_value_in_every_block(kind):
     truth, make = KINDS[kind]
-    peak, rng = peak_of(uneven(make()), truth), np.random.default_rng(1)
-    likelihood, mass = peak.likelihood.fading(), peak.trial.mass
-    own = np.append([-0.3, 0.1], peak.own) + 0.3 * rng.normal(size=2 + len(peak.own))
-    own[likelihood.slices["foreground"]][0] = -1
-    grids, directions = (
-        Grids(likelihood, mass, np.append([0, 0], peak.own)),
-        likelihood.radial.anchored,
-    )
+    peak, rng = peak_of(uneven(make()), truth, 0, kind == "perturbed"), np.random.default_rng(1)
+    likelihood, mass = peak.likelihood, peak.trial.mass
+    own = peak.own + 0.3 * rng.normal(size=len(peak.own))
+    own[likelihood.slices["foreground"]][: 1 + likelihood.sample.from_the_sun] = -1
+    grids, directions = Grids(likelihood, mass, peak.own), likelihood.radial.anchored
 
     def at(change):
         there, rest = np.split(change, [directions.shape[1]])
-        trial = Trial(grids, mass * np.exp(directions @ there), own + rest)
+        trial = Trial(grids, mass * np.exp(directions @ there))
         return Point(trial, own + rest, directions)
 
     point = at(np.zeros(directions.shape[1] + len(own)))

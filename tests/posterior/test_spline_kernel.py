@@ -24,7 +24,7 @@ def circular(r):
     return potential(r) + r * ISO.gradient(r) / 2, np.log(r**3 * ISO.gradient(r))
 
 
-TABLE = np.column_stack([potential(np.exp(X)), *circular(np.exp(X)), 0 * X])
+TABLE = np.column_stack([potential(np.exp(X)), *circular(np.exp(X))])
 
 
 def field(table=TABLE):
@@ -84,7 +84,7 @@ def test_the_slopes_with_energy_and_momentum(row, column, step):
 def test_the_gradient_row_by_row():
     nodes, rng = scattered(2, 6.5)[0], np.random.default_rng(2)
     weights = rng.random((len(nodes) // 4, 4))
-    changes = np.stack([TABLE * rng.normal(size=4) + np.sin(k * X)[:, None] for k in (1, 2)], -1)
+    changes = np.stack([TABLE * rng.normal(size=3) + np.sin(k * X)[:, None] for k in (1, 2)], -1)
 
     def rows(change):
         moved = SPLINE + change[3:].reshape(SPLINE.shape), TABLE + changes @ change[:2], change[2]

@@ -1,9 +1,8 @@
 """A small share of the random surveys in benchmarks/sweep.py, and the real dwarfs of its kind."""
 
+import os
 import runpy
-import sys
 from pathlib import Path
-from types import ModuleType
 
 import astropy.units as u
 import numpy as np
@@ -15,7 +14,8 @@ import opdf_galpy as opdf
 @pytest.fixture(scope="module")
 def sweep():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "trials", ModuleType("trials"))  # it would set the threads
+        patch.setattr(os, "environ", dict(os.environ))  # the scripts set the number of threads
+        patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
         return runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sweep.py"))
 
 

@@ -58,14 +58,14 @@ def test_the_covariance_is_that_of_the_catalogue():
     assert_allclose(lines.log_distance_error, 0.07)
 
 
-def test_a_row_keeps_what_it_has_and_the_reflex_is_included():
+def test_a_row_keeps_what_it_has_and_a_bulk_velocity_is_included():
     table = Tracers.from_skycoord(sky(), FRAME, pm_dec_error=0.1 * MASYR).observables
     table["pm_ra_cosdec_error"] = 0.1 * MASYR
     for row, key in enumerate(["distance", "pm_dec", "radial_velocity", "ra"]):
         table[key][row] = np.nan
-    reflex = [10, -20, 30] * KMS
-    lines = Tracers.from_table(table, frame=FRAME).with_reflex(reflex).sightlines
-    whole = Tracers.from_skycoord(sky(), FRAME).with_reflex(reflex)
+    bulk = [10, -20, 30] * KMS
+    lines = Tracers.from_table(table, frame=FRAME).centred(None, bulk).sightlines
+    whole = Tracers.from_skycoord(sky(), FRAME).centred(None, bulk)
     full = whole.sightlines
     assert_allclose(np.linalg.norm(full.velocity, axis=1), np.hypot(whole.v_r, whole.v_t).value)
     assert np.isnan(lines.depth[0]) and np.isnan(lines.impact[3])

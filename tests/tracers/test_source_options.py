@@ -55,11 +55,8 @@ def test_reading_and_selecting(folder):
 
 
 def test_frames():
-    sun = load(f"{READ} --sun 8.5 0 10 225 7 --reflex 0 0 -30").meta
-    assert (sun["galactocentric"]["galcen_v_sun_km_s"], sun["reflex"]) == (
-        [10, 225, 7],
-        [0, 0, -30],
-    )
+    sun = load(f"{READ} --sun 8.5 0 10 225 7").meta
+    assert sun["galactocentric"]["galcen_v_sun_km_s"] == [10, 225, 7]
     assert load(f"{READ} --host m31").meta["host"]["radial_velocity"] == -300
     at_the_star = load(f"{READ} --host 150 60 50 100 1 0")
     assert_allclose(at_the_star.velocity.value[0], 0, atol=1e-9)

@@ -102,7 +102,6 @@ def test_overrides_and_the_account_of_them():
         ("distance_kpc", {}, "no distance.*host="),
         ("", {"distmod": 17}, "disagree"),
         ("pmdec", {}, "pm_ra_cosdec but no pm_dec"),
-        ("pmra pmdec vlos", {}, "no radial velocity or proper motion"),
         ("", {"dec": 95}, "dec cannot be 95, as it is for row 0"),
         ("", {"distance_kpc": 0}, "distance cannot be 0"),
         ("", {"vlos": np.inf}, "radial_velocity cannot be inf"),

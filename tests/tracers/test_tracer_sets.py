@@ -109,9 +109,9 @@ def test_completeness_from_a_table_or_a_lambda(trio):
     assert copy.completeness(np.array([20.0])) == pytest.approx(0.5)
 
 
-def test_a_reflex_offset_replaces_the_last():
+def test_a_bulk_velocity_reaches_the_lines_of_sight():
     tracers = Tracers.read("mw-satellites")
-    moved = tracers.with_reflex([5, 5, 5] * KMS).with_reflex([0, 0, -30] * KMS)
+    moved = tracers.centred(bulk_velocity=[0, 0, 30] * KMS)
     assert_allclose((moved.velocity - tracers.velocity).value - [0, 0, -30], 0, atol=1e-10)
     sight = tracers.noise.position_lever / tracers.observables["distance"].value[:, None]
     assert_allclose((moved.v_los_rest - tracers.v_los_rest).value, -30 * sight[:, 2])

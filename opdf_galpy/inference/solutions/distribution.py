@@ -12,7 +12,6 @@ from scipy import special
 
 from ...checks.agreement import agreement
 from ...checks.clumps import clumping
-from ...checks.flux import fading, may_fade
 from ...checks.goodness import goodness
 from ...checks.predicted import predicted
 from ...core import Array
@@ -20,6 +19,7 @@ from ...core.threads import one_blas_thread
 from ...estimators.phases import resolve, steadiness
 from ...estimators.population import Population, prepare
 from ...estimators.weighted_score import scored, summed
+from ...posterior.blocks import settings_of
 from ...posterior.blocks.binaries import REFERENCE as BINARIES
 from ...posterior.blocks.distance import distance_error
 from ...posterior.blocks.scatter import departure_of
@@ -29,6 +29,7 @@ from ...posterior.point import Point
 from ...posterior.profiles import Profiles
 from ...posterior.sample import Sample
 from ...posterior.weights import quantile
+from ...potentials.models import lmc
 from ...potentials.models.model import Model
 from ...potentials.models.priors import Normal
 from ...potentials.profiles.definitions import MassDefinition
@@ -39,12 +40,6 @@ from ..uncertainty.regions import covariance_of
 from .base import Problem, Solution
 
 NAMED = 10_000  # the most interlopers of a population that a result names
-FLUX_LIMIT = (
-    "the tracers thin out with distance faster than any steady state does, as under a flux limit, "
-    "which would make the mass too high. Give their apparent magnitudes as a column, declare the "
-    "limit with with_limits or with_completeness (--completeness), or narrow the window. If the "
-    "sample is complete, say so with complete=True (--complete)"
-)
 
 
 class DistributionSolution(Solution):
@@ -60,8 +55,9 @@ class DistributionSolution(Solution):
         self.groups = Groups(problem.sources if problem.clumps else [], partial=True)
         censuses = [Census(source, isinstance(source, Tracers)) for source in problem.sources]
         self.complete = [_complete(census, self.groups) for census in censuses]
-        factors = [clumping(each) if each and problem.clumps else 1.0 for each in self.complete]
-        total = sum(census.worth for census in censuses)
+        moved = bool(problem.options.get("perturber"))
+        factors = [clumping(e, moved) if e and problem.clumps else 1.0 for e in self.complete]
+        total = 0 if moved else sum(census.worth for census in censuses)  # the score needs orbits
         interlopers = bool(problem.options.get("interlopers", True))
         halo = (problem.model.definition or MassDefinition()).renamed("200c")
         period = np.sqrt(halo.radius(1.0) ** 3 / G) * (problem.scatter != 0)
@@ -80,21 +76,14 @@ class DistributionSolution(Solution):
         self._scores: dict[int, Quadratic] = {}
         score = self._score if self._scored else None
         self._fit(score)
-        again = [p.likelihood.sample.looked_again(p.mixed.chance) for p, _ in self.fit.points]
+        pairs = zip(self.samples, self.fit.points, strict=True)
+        again = [sample.looked_again(point.mixed.chance) for sample, (point, _) in pairs]
         if again != self.samples:  # the first look was wrong, and it had set the fit's scales
             self.samples = again
             super().__init__(problem, scales_of(again))
             self._fit(score)
         for point, _ in self.fit.points:
             _refuse_lost(point)
-        # Errors that are ignored would look like a flux limit.
-        tested = problem.errors and not problem.options.get("complete")
-        self.fading = [
-            fading(self.fit, index) if tested and may_fade(sample) else None
-            for index, sample in enumerate(self.samples)
-        ]
-        if any(each and each.limited for each in self.fading):
-            raise ValueError(FLUX_LIMIT)
         self.best, quadratic = self.fit.whole.centre, (self.fit.widened or self.fit).quadratic
         self.surface = quadratic_surface(self.fit.potentials, quadratic)
         self.ideal_surface = quadratic_surface(self.fit.potentials, self.fit.quadratic)
@@ -102,7 +91,8 @@ class DistributionSolution(Solution):
     def _fit(self, score: Score | None) -> None:
         dark = any(each["darkness"] >= 0 for each in self.space.model.meta["components"])
         self.departure = departure_of(self.samples, dark, self.problem.scatter)
-        given = self.anisotropy, score, self.departure, self._rng
+        settings = settings_of(self.samples, *map(self.problem.options.get, ("sun", "perturber")))
+        given = self.anisotropy, score, self.departure, settings, self._rng
         self.fit = Fit(self.samples, self.space, self.priors, *given)
 
     def _score(self, points: list[Point], x: Array) -> Quadratic:
@@ -183,22 +173,33 @@ class DistributionSolution(Solution):
             found |= {p.name: float(getattr(p, name)) for p in compress(space.parameters, crowded)}
         return found
 
+    def _settings(self, index: int | None) -> dict[str, Any]:
+        """What was fitted of the frame, for one population or for all."""
+        records = [found for block, found in self.fit.frame.records() if block.population == index]
+        return {key: value for found in records for key, value in found.items()}
+
     def record(self, best: Model) -> dict[str, Any]:
-        return {
-            "effective_tracers": float(sum(sample.worth for sample in self.samples)),
-            "groups": len(self.groups),
-            "hidden_clumps": any(sample.clumping > 1 for sample in self.samples),
-            "tension": self._tension(),
-            "anisotropy_prior": self.anisotropy and list(self.anisotropy),
-            "interlopers": self.samples[0].interlopers,
-            "distance_error": distance_error(self.samples),
-            "agreement": self._agreement(),
-            "scatter": self.departure,
-            "piled": self._piled(),
-            "convergence": self.fit.checks,
-            "references": [BINARIES] * any("binaries" in sample.said for sample in self.samples),
-            "populations": [self._describe(index, best) for index in range(len(self.samples))],
-        }
+        references = [BINARIES] * any("binaries" in sample.said for sample in self.samples)
+        return (
+            {"perturber": None}
+            | self._settings(None)
+            | {
+                "effective_tracers": float(sum(sample.worth for sample in self.samples)),
+                "groups": len(self.groups),
+                "hidden_clumps": any(sample.clumping > 1 for sample in self.samples),
+                "tension": self._tension(),
+                "anisotropy_prior": self.anisotropy and list(self.anisotropy),
+                "interlopers": self.samples[0].interlopers,
+                "distance_error": distance_error(self.samples),
+                "agreement": self._agreement(),
+                "scatter": self.departure,
+                "piled": self._piled(),
+                "convergence": self.fit.checks,
+                "references": references
+                + [lmc.REFERENCE] * bool(self.problem.options.get("perturber")),
+                "populations": [self._describe(index, best) for index in range(len(self.samples))],
+            }
+        )
 
     def _describe(self, index: int, best: Model) -> dict[str, Any]:
         (point, root), complete = self.fit.points[index], self.complete[index]
@@ -218,6 +219,9 @@ class DistributionSolution(Solution):
         limited = lines.radius_limits is not None or lines.distance_limits is not None
         density = getattr(sample.source, "density", None)
         frame, blocks = np.linalg.inv(root), dict[str, Any]()
+        masses = self.fit.ideal.log_mass[::10]  # the blocks follow the potential, too
+        moved = (masses - masses.mean(axis=0)) @ self.fit.marginal.responses[index].T
+        frame = np.vstack([frame, moved / np.sqrt(len(masses))])
         for block in likelihood.blocks:
             own = frame[:, likelihood.slices[block.name]]
             blocks |= block.record(point.blocks[block.name], own.T @ own)
@@ -241,7 +245,7 @@ class DistributionSolution(Solution):
             "systemic": None,
             "proper_motion": None,
             **blocks,
-            "fading": (faded := self.fading[index]) and faded._asdict(),
+            **self._settings(index),
             "anisotropy": profiles.anisotropy(),
             "projected": profiles.projected(),
         }
@@ -282,10 +286,7 @@ class DistributionSolution(Solution):
         for index, (sample, point) in enumerate(zip(self.samples, marginal.points, strict=True)):
             along = np.append(direction, marginal.responses[index] @ direction)
             own = np.zeros(sample.size)
-            for each in point.parts:
-                rows = each[0].rows
-                cases = rows.actual(each, np.arange(len(rows.index)), rows.weight)
-                own[sample.rows[rows.index]] = point.scores(rows.index, cases) @ along * rows.weight
+            own[sample.rows] = point.along(along[:, None])[:, 0] * sample.weight
             own *= len(sample.rows) / sample.size
             if complete := self._scored.get(index):
                 parts = scored(complete, point, space.model, space.values(x), each=True)

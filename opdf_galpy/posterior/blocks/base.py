@@ -1,5 +1,6 @@
 """The ways in which a block of nuisance parameters may act on a population's likelihood."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,3 +76,39 @@ class Kinds(Block):
     def varied(self, sample: Sample, kind: int) -> Sample:
         """The sample as it would be read if every row were of this kind."""
         return sample
+
+
+class Counted(NamedTuple):
+    """ln of a likelihood. Its gradient is ``pull @ slopes``, and its information their square.
+
+    The columns are the shells' densities, and then the block's parameters.
+    """
+
+    value: float
+    pull: Array
+    slopes: Array
+
+
+class Counts(Block):
+    """A block of other data, which tell the members' density."""
+
+    shared = False  # whether its first parameter is the odds of the foreground
+
+    def weighed(self, density: Array, values: Array) -> Counted:
+        """Those data, if r³ν on the shells is in proportion to ``density``."""
+        raise NotImplementedError
+
+
+class Setting(Block):
+    """A block that changes how the rows of any population are read. `frame.Frame` fits these."""
+
+    steps = np.empty(0)  # of each parameter, over which slopes are taken
+    bounds = np.array([[-np.inf], [np.inf]])
+    follows = False  # whether the reading depends on the potential
+    population: int | None = None  # the only one that it acts on
+
+    def applied(
+        self, samples: list[Sample], values: Array, mass: Callable[[Array], Array]
+    ) -> list[Sample]:
+        """The samples at these values, in a host with this M(<r)."""
+        raise NotImplementedError

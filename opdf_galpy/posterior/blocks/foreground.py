@@ -11,6 +11,7 @@ from ..priors import Gaussian
 from ..sample import Sample, stated_odds
 from .base import Block
 
+Rows = np.ndarray | slice
 _QUANTILES = (np.arange(6) + 0.5) / 6
 
 
@@ -90,19 +91,27 @@ class Foreground(Block):
     def start(self) -> Array:
         return self._start
 
-    def odds(self, values: Array, stated: Array, log_contrast: Any) -> tuple[Array, Any]:
-        """ln of some rows' odds, and its slope with the first parameter.
+    def odds(
+        self, values: Array, rows: Rows, stated: Array, log_contrast: Any
+    ) -> tuple[Array, Array]:
+        """ln of some rows' odds, and its slopes with the parameters (columns).
 
         The rows have these ``stated`` odds, and members so much denser than over the field.
         """
+        first = np.arange(len(values)) == 0
         if "odds" in self.names:
-            return values[0] + stated - self.even * log_contrast, 1.0
-        return stated + (slope := stated * np.exp(values[:1]).sum()), slope
+            return values[0] + stated - self.even * log_contrast, first
+        slope = stated * np.exp(values[:1]).sum()
+        return stated + slope, np.multiply.outer(slope, first)
 
     def density(
-        self, values: Array, factors: Array | float, imagined: tuple[Array, Array] | None = None
+        self,
+        values: Array,
+        factors: Array | float,
+        rows: Rows,
+        imagined: tuple[Array, Array] | None,
     ) -> tuple[Array, Array, Array]:
-        """ln of the density of the sample's velocities, or of others with their variances.
+        """ln of the density of the sample's velocities, or of others at some of its rows.
 
         A gap is NaN. ``factors`` are ln of those that other data give each part. Also give the
         chance of each part, and the slopes (columns) with the parameters.

@@ -75,6 +75,7 @@ class Labels(Factor):
         return Term(members + chances[0], others + chances[1], 0.0, kept)
 
     def scores(self, term: Term, members: Array, others: Array) -> Array:
+        others = others.reshape(len(np.atleast_2d(term.others)), -1, len(members.T)).sum(axis=1)
         (by_centre, by_width, by_odds), each = term.kept, np.vstack([members, others])
         by_odds = by_odds * [members.sum(axis=0), others.sum(axis=0)]
         by_odds[:, 0] += by_odds[:, 1]

@@ -8,13 +8,13 @@ from ..priors import FIELD, Gaussian
 from ..sample import Sample
 from ..shells import Shells
 from ..state import TINY
-from .base import Block
+from .base import Counted, Counts
 
 ANNULI = 32
 PLUMMER = 2000  # the least number of stars that a half-light radius counts as
 
 
-class Photometry(Block):
+class Photometry(Counts):
     """Counts in annuli: the members' projected density, and a background that is uniform.
 
     The parameters are ln of the background's odds, and ln of the true half-light radius over one
@@ -46,13 +46,19 @@ class Photometry(Block):
         nodes, weights = np.polynomial.legendre.leggauss(3)
         impact = edges[:-1, None] + np.diff(edges)[:, None] * (nodes + 1) / 2
         area = impact * weights * (exposure / (impact @ weights))[:, None]
-        seen = sample if fair else sample.unselected()
+        seen = sample if fair else sample.changed(window=None, selection=None)
         view = seen.in_view(sample.probes(impact.ravel()), shells.edges) @ shells.straight
         self.view = np.einsum("kn,kns->ks", area, view.reshape(*area.shape, -1))
         self._even = exposure / exposure.sum()
         # What gives the members' mean surface density, over the field of the velocities.
         field = fair | (edges[:-1] < max(sample.lines.impact.max(), edges[1]))
         self.mean_view = field @ self.view / (field @ exposure)
+
+    def weighed(self, density: Array, values: Array) -> Counted:
+        shares, *slopes = self.expected(density, values)
+        roots = np.sqrt((self.counts.sum() + TINY) / shares)
+        value, pull = self.counts @ np.log(shares), self.counts / shares / roots
+        return Counted(value, pull, np.hstack(slopes) * roots[:, None])
 
     def expected(self, density: Array, values: Array) -> tuple[Array, Array, Array]:
         """Each annulus's share of the counts, and its slopes with the ``density`` and the rest."""

@@ -11,8 +11,11 @@ from ..profiles.tabulate import GRID, tabulate
 from .terms import Term
 
 
-def export(terms: Sequence[Term], builder: Any, spherical: bool) -> Any:
-    """Each term in the truest form that the builder's library has, summed."""
+def export(terms: Sequence[Term], builder: Any, spherical: bool, moving: Any = None) -> Any:
+    """Each term in the truest form that the builder's library has, summed.
+
+    ``moving`` holds the arguments of a perturber, as the builder's method of that name takes them.
+    """
     built: dict[str, Any] = {}
     for term in terms:
         for potential in _build(term, builder, spherical):
@@ -21,6 +24,9 @@ def export(terms: Sequence[Term], builder: Any, spherical: bool) -> Any:
                 count += 1
                 label = f"{term.label}_{count}"
             built[label] = potential
+    if moving:
+        built["lmc"], *frame = builder.moving(*moving)
+        built |= {f"frame_{count}": potential for count, potential in enumerate(frame, 1)}
     return builder.total(list(built.items())) if len(built) > 1 else built.popitem()[1]
 
 

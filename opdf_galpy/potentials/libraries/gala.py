@@ -6,6 +6,7 @@ from typing import Any
 
 import astropy.units as u
 import gala.potential as gp
+import numpy as np
 from gala.units import DimensionlessUnitSystem, UnitSystem, galactic
 
 from ...core import Array
@@ -15,6 +16,7 @@ from .terms import PROBES, Native, is_from
 
 # The units of the arguments that set an amplitude, and the power of each in the force.
 _AMPLITUDES = {MSUN: 1, MSUN / KPC**3: 1, KMS: 2}
+FAR = 1e6  # kpc
 
 
 def split(potential: Any) -> list[Any]:
@@ -110,7 +112,33 @@ class Builder:
             units=self.units,
         )
 
+    def moving(
+        self, mass: float, scale: float, times: Array, state: Array, pull: Array
+    ) -> list[Any]:
+        """A Hernquist sphere on a path, and the frame's acceleration ``pull``.
+
+        Times are in kpc / (km/s). gala has no uniform field, so three pairs of distant masses make
+        one: the two of a pair are opposite in place and sign, so they cancel at the centre.
+        """
+        make = partial(
+            gp.TimeInterpolatedPotential,
+            time_knots=(times * KPC / KMS).decompose(self.units),
+            units=self.units,
+        )
+        origin = (state[:3].T * KPC).decompose(self.units).value
+        terms = [make(gp.HernquistPotential, m=mass * MSUN, c=scale * KPC, origin=origin)]
+        for axis, values in zip(
+            (FAR * np.eye(3) * KPC).decompose(self.units).value, pull, strict=True
+        ):
+            masses = values * FAR**2 / (2 * G) * MSUN
+            terms += [
+                make(gp.KeplerPotential, m=way * masses, origin=way * axis) for way in (1, -1)
+            ]
+        return terms
+
     def total(self, terms: Sequence[tuple[str, Any]]) -> Any:
         """The sum of labelled terms."""
         in_c = all(isinstance(term, gp.CPotentialBase) for _, term in terms)
+        # In gala 1.11's C code, a term that changes with time erases the force of those before it.
+        in_c &= not any(isinstance(term, gp.TimeInterpolatedPotential) for _, term in terms)
         return (gp.CCompositePotential if in_c else gp.CompositePotential)(**dict(terms))

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from galpy import potential as gp
+from galpy.orbit import Orbit
 from galpy.potential.interpRZPotential import eval_force_c, ext_loaded
 from galpy.util import conversion
-from scipy.interpolate import InterpolatedUnivariateSpline
+from scipy.interpolate import CubicSpline, InterpolatedUnivariateSpline
 
 from ...core import Array
 from ...units import KMS, KPC, G, positive
@@ -175,6 +176,33 @@ class Builder:
         rise = -InterpolatedUnivariateSpline(x, forces).antiderivative()(x[-1])
         centre = float(profile.potential(r[-1]) / self.vo**2 - rise)
         return gp.interpSphericalPotential(force, x, Phi0=centre, ro=self.ro, vo=self.vo)
+
+    def moving(
+        self, mass: float, scale: float, times: Array, state: Array, pull: Array
+    ) -> list[Any]:
+        """A Hernquist sphere on a path, and the frame's acceleration ``pull``, in astropy's axes.
+
+        Times are in kpc / (km/s). galpy moves a potential only along an `Orbit`, so one is made
+        to follow the path by a force that depends on time alone.
+        """
+        ro, vo, flip = self.ro, self.vo, np.array([[-1], [1], [1]])
+        times, (x, y, z), velocity = times * vo / ro, flip * state[:3] / ro, flip * state[3:] / vo
+        (u, v, w), radius = velocity[:, 0], np.hypot(x[0], y[0])
+        along, around = (x[0] * u + y[0] * v) / radius, (x[0] * v - y[0] * u) / radius
+        orbit = Orbit([radius, along, around, z[0], w, np.arctan2(y[0], x[0])], ro=ro, vo=vo)
+        guide = self._uniform(times, CubicSpline(times, velocity, axis=1)(times, 1))
+        orbit.integrate(times, gp.NullPotential(ro=ro, vo=vo) + guide, method="dop853")
+        body = gp.HernquistPotential(2 * G * mass / (ro * vo**2), scale / ro, ro=ro, vo=vo)
+        moving = gp.MovingObjectPotential(orbit, body, ro=ro, vo=vo)
+        return [moving, self._uniform(times, flip * pull * ro / vo**2)]
+
+    def _uniform(self, times: Array, pull: Array) -> Any:
+        def of(values: Array) -> Any:
+            return lambda t: -np.interp(t, times, values)
+
+        return gp.NonInertialFrameForce(
+            a0=[of(each) for each in pull.copy()], ro=self.ro, vo=self.vo
+        )
 
     def total(self, terms: Sequence[tuple[str, Any]]) -> Any:
         """The sum of labelled terms."""

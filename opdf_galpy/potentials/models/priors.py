@@ -173,6 +173,23 @@ class MassConcentration(_Gaussian):
         return () if self.relation else (DUTTON,)
 
 
+def gaussian_of(given: Any, unit: u.UnitBase, name: str, log: bool = False) -> tuple[float, float]:
+    """The mean and the width of a value, a `Normal` or a `LogNormal`, or those of its logarithm."""
+    if isinstance(given, LogNormal):
+        mean = positive(given.median, unit, name)
+        width = mean * np.log(10) * positive(given.scatter, u.one, f"the scatter of {name}")
+    elif isinstance(given, Normal):
+        mean, width = (
+            number(given.mean, unit, name),
+            positive(given.sigma, unit, f"the sigma of {name}"),
+        )
+    else:
+        mean, width = number(given, unit, name), 0.0
+    if log and mean <= 0:
+        raise ValueError(f"{name} must be above zero, not {mean:g}")
+    return (float(np.log(mean)), float(width / mean)) if log else (mean, float(width))
+
+
 def _dutton(halo: MassDefinition) -> Callable[[float], float]:
     z, h = halo.redshift, halo.cosmology["H0"] / 100
     fits = {

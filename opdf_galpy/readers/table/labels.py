@@ -11,6 +11,7 @@ from ...core import Array
 from ...tracers.epochs import JITTER, combined
 from ...tracers.rows import Rows, each
 from .cells import numbers
+from .columns import Columns
 from .reading import Reader
 from .vocabulary import ANY, FIELDS, Field, key_of
 
@@ -84,3 +85,11 @@ def label_of(tracers: Any, name: str, given: Any) -> tuple[Array, Array]:
     if not (values := _as_given(reader, "label")):
         raise ValueError(f"the table has no column {value!r}; {reader.columns.listed()}")
     return values["label"], values.get("label_error", np.zeros(len(tracers)))
+
+
+def column_of(tracers: Any, label: str) -> Array:
+    """Return the numbers in any column of the tracers' own table."""
+    if tracers.table is None:
+        raise ValueError(f"these tracers have no table to take the column {label!r} from")
+    column = Columns(tracers.table).named(label)
+    return numbers(column.data, column.label, {"name": tracers.names})

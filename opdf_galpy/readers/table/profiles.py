@@ -1,4 +1,4 @@
-"""A table of a galaxy's light: a profile of surface density, or the positions of its stars."""
+"""A table of a galaxy's light: a profile of density, or the positions of its stars."""
 
 from dataclasses import replace
 from os import PathLike
@@ -16,7 +16,7 @@ from .cells import is_text
 from .column import DEX, Column
 from .formats import read_table
 from .reading import Reader
-from .vocabulary import BRIGHTNESS, PROFILE, argument
+from .vocabulary import BRIGHTNESS, CURVE, PROFILE, argument
 
 MAGNITUDES = -0.4 * DEX  # as a `Column.log`
 SHORT = 200  # rows, under which a table of radii is more likely a profile than photometry
@@ -29,10 +29,25 @@ def is_table(source: Any) -> bool:
     return isinstance(source, PathLike) or hasattr(source, "keys")
 
 
+def _table(source: Any) -> Any:
+    return read_table(source) if isinstance(source, str | PathLike) else as_table(source)
+
+
+def read_radial_density(source: Any, **options: Any) -> Profile | Tracers:
+    """Return a profile in space or, if the table has positions on the sky, its stars."""
+    table, chosen = _table(source), options.get("columns") or ()
+    if "density" not in chosen and any(map(Reader(table, **options).columns.has, ("ra", "l"))):
+        return Tracers.from_table(table, **options)
+    reader = Reader(table, CURVE, **options)
+    values = reader.checked(reader.filled("r")) | reader.filled("density")
+    if (error := values.get("density_error")) is None:
+        reader.reading.notes.append("No errors were found: they are taken to be 10%.")
+    return Profile(values["r"] * KPC, values["density"], error, np.ones(1), reader.reading)
+
+
 def read_density(source: Any, host: Any = None, **options: Any) -> Profile | Tracers:
     """Return a profile or, if the table has none, its stars about the ``host`` of a record."""
-    table = read_table(source) if isinstance(source, str | PathLike) else as_table(source)
-    reader = Reader(table, PROFILE, **options)
+    reader = Reader(table := _table(source), PROFILE, **options)
     columns = reader.columns
     # VizieR gives each row of a profile the position of its galaxy.
     along = [column for name in ("ra", "l", "xi") for column in columns.candidates(name)]

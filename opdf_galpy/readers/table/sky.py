@@ -93,8 +93,6 @@ def _sky_values(reader: Reader, host: Any) -> Rows:
             f"column {v_r[0].label!r} stands beside other components about the host. If it is "
             f"heliocentric all the same, add {use}; if not, name another, or add {drop}"
         )
-    if not at_rest and not motions and host is None:  # about a host, it may be photometry
-        raise columns.absent("radial_velocity", "no radial velocity or proper motion")
     return values | reader.measured("v_los_rest", found=at_rest)
 
 

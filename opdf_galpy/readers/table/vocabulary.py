@@ -114,11 +114,12 @@ CURVE = {
     "r": Field(KPC, f"{_RADII} rgc rgal", exact=True),
     "v_c": Field(KMS, "vc vcirc circularvelocity", True, "vrot vobs rotationvelocity v velocity"),
     "completeness": Field(u.one, "completeness", True, exact=True),
+    "density": Field(ANY, spelt("|log|ln", "density|numberdensity|rho|nu|n"), True),
     "enclosed_mass": Field(MSUN, spelt("|log", "enclosedmass|menc"), exact=True),
     "name": FIELDS["name"],
 }
 # In a table of one quantity, its error need not be named after it.
-LONE_STEMS = {"v_c": ["v", ""], "surface_density": [""]}
+LONE_STEMS = {"v_c": ["v", ""], "surface_density": [""], "density": [""]}
 # Surveys that name an error after something other than its value: APOGEE and SIMBAD.
 ERROR_STEMS = {"vhelioavg": "v", "rvzradvel": "rvz", "rvvalue": "rvz"}
 ON_THE_SKY = ("projected_r", "x", "y", "half_light_radius")  # lengths that may be given as angles

@@ -129,6 +129,7 @@ def observe(
     if pm_error is None:
         values = {key: value for key, value in values.items() if not key.startswith("pm_")}
     seen = Tracers(**on_the_sky(values, labels, frame, None))
+    seen = replace(seen, record=seen.record | {"complete": True})
 
     visible = np.ones(n, bool)
     if footprint is not None:

@@ -1,0 +1,105 @@
+"""The block of stars that are much nearer than catalogued, as blue stragglers are."""
+
+import numpy as np
+from scipy import special
+
+from ...core import Array
+from .. import priors
+from ..priors import Gaussian
+from ..sample import Sample
+from .foreground import Foreground, Rows, log_student
+
+SLICES = 16  # of radius, over which their places are normalised
+
+
+class Misplaced(Foreground):
+    """The foreground of tracers seen from the Sun: rare strays, and misplaced stars.
+
+    A star that is k times nearer than catalogued has an ordinary line-of-sight velocity. Across
+    the sky its velocity about the Sun's is k times too large, so they gather far from the members,
+    beyond the Sun's reflex. The parameters are the two kinds' odds, the power of radius by which
+    the misplaced are spread, k, and their two widths.
+    """
+
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        speed, self.count, self._fixed = np.log(sample.look.speed), 2, None
+        sight, sky = ((speed + mean, width) for mean, width in priors.MISPLACED_WIDTHS)
+        pairs = {"odds": priors.STRAYS, "misplaced": priors.MISPLACED, "power": priors.SPREAD}
+        pairs |= {"factor": priors.NEARER, "sight width": sight, "sky width": sky}
+        self.names, self.prior = list(pairs), Gaussian.of(*pairs.values())
+        self._start = (
+            self.prior.mean + np.array(self.names).__eq__("misplaced") * priors.MISPLACED[1]
+        )
+        self._x, self._drift = np.log(sample.r / sample.span[1]), sample.lines.drift
+        self._views = None  # where places are given, the power acts on the odds instead
+        if not sample.conditional:
+            edges = np.append(0, np.geomspace(*sample.reach, SLICES))
+            views = sample.in_view(sample.lines, edges) + 1e-200
+            self._views = np.broadcast_to(
+                views / views.sum(1, keepdims=True), (len(self._x), SLICES)
+            )
+            self._middles = np.log((edges[1:] + edges[:-1]) / 2 / sample.span[1])
+            self._placed = np.isfinite(sample.lines.depth)
+
+    def _each_odds(self, values: Array, rows: Rows) -> tuple[Array, Array]:
+        """ln of each kind's odds, and the slopes of the second with the power."""
+        x = self._x[rows] * (self._views is None)
+        return np.array([values[0] + 0 * x, values[1] + values[2] * x]), x
+
+    def odds(self, values: Array, rows: Rows, *_: object) -> tuple[Array, Array]:
+        each, x = self._each_odds(values, rows)
+        share, slopes = special.expit(each[1] - each[0]), np.zeros((len(x), len(values)))
+        slopes[:, :3] = np.column_stack([1 - share, share, share * x])
+        return np.logaddexp(*each), slopes
+
+    def _places(self, power: float, rows: Rows) -> tuple[Array, Array]:
+        """ln of the density of their radii over that of strays, and its slope with the power."""
+        assert self._views is not None
+        tilted = np.exp(power * self._middles)
+        total, moment = (self._views[rows] @ np.column_stack([tilted, tilted * self._middles])).T
+        x, placed = self._x[rows], self._placed[rows]
+        return (power * x - np.log(total)) * placed, (x - moment / total) * placed
+
+    def density(
+        self,
+        values: Array,
+        factors: Array | float,
+        rows: Rows,
+        imagined: tuple[Array, Array] | None,
+    ) -> tuple[Array, Array, Array]:
+        velocity, variance = imagined or self._measured
+        along, across = np.isfinite(velocity[:, [2, 0]]).T
+        each, x = self._each_odds(values, rows)
+        logs = each - np.logaddexp(*each)
+        share, slopes = np.exp(logs[1]), np.zeros((len(values), len(x)))
+        excess, sight2, sky2 = np.exp(values[3:] * [1, 2, 2])
+        factor, drift = priors.NEAREST + excess, self._drift[rows]
+        offset = np.nan_to_num(velocity[:, :2] + (factor - 1) * drift)
+        square, v2 = np.vecdot(offset, offset), np.nan_to_num(velocity[:, 2]) ** 2
+        scale2 = factor**2 * sky2 + variance[:, :2].mean(axis=1), sight2 + variance[:, 2]
+        sky, on_sky = log_student(square, scale2[0], priors.DEGREES[0], 2)
+        sight, on_sight = log_student(v2, scale2[1], priors.DEGREES[0], 1)
+        logs[0] += self._parted(values, velocity, variance)[0][0] + np.log(2)
+        logs[1] += sky * across + sight * along
+        slopes[4] = (on_sight * v2 - 1) * sight2 / scale2[1] * along
+        slopes[5] = (on_sky * square - 2) * factor**2 * sky2 / scale2[0] * across
+        slopes[3] = excess * (slopes[5] / factor - on_sky * np.vecdot(offset, drift) * across)
+        if self._views is not None:
+            place, slopes[2] = np.array(self._places(values[2], rows)) * (along | across)
+            logs[1] += place
+        logs += factors
+        total = np.logaddexp(*logs)
+        owned = np.exp(logs - total)
+        slopes *= owned[1]
+        slopes[:3] += (owned[1] - share) * np.array([-1 + 0 * x, 1 + 0 * x, x])
+        return total, owned, slopes.T
+
+    def velocities(self, values: Array) -> Array:
+        return super().velocities(values) * np.array([[1], [np.exp(values[4]) / self._stray]])
+
+    def record(self, values: Array, covariance: Array) -> dict[str, object]:
+        """Their share at the typical radius with its 68.3% interval, and the factor."""
+        ends = special.expit(values[1] + np.sqrt(covariance[1, 1]) * np.array([0, -1, 1]))
+        found = dict(zip(("share", "low", "high"), ends.tolist(), strict=True))
+        return {"misplaced": found | {"factor": priors.NEAREST + float(np.exp(values[3]))}}

@@ -1,0 +1,119 @@
+"""The parameters that change how the rows themselves are read, which are found by Newton's method.
+
+They move the nodes, which is too slow to do at each step of a climb. So the climb is made at fixed
+values, the rows are read again at values nearby, and the two alternate until they agree.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from ..core import Array
+from .blocks.base import Setting
+from .climb import Joint, Potentials, climb, root_of
+from .likelihood import Grids
+from .sample import Sample
+
+MOST_ROUNDS = 8
+STILL, ALIKE = 0.5, 0.1  # errors by which they may still move, and the change of ln M likewise
+
+
+class Frame:
+    """Some `Setting` blocks, integrated out by Laplace's method.
+
+    Attributes
+    ----------
+    values, covariance : ndarray
+    modes : ndarray
+        How ln M at the anchors follows each independent error of theirs (columns).
+    settled : bool
+    """
+
+    def __init__(self, blocks: list[Setting], samples: Sequence[Sample], potentials: Potentials):
+        self._blocks, self._samples, self._potentials = blocks, list(samples), potentials
+        self._ends = np.cumsum([0, *(len(block.steps) for block in blocks)])
+        self._mean = self.values = np.concatenate([[], *(block.prior.mean for block in blocks)])
+        covariances = [np.empty((0, 0)), *(block.prior.covariance for block in blocks)]
+        self.covariance = linalg.block_diag(*covariances)
+        self._precision, self.settled = np.linalg.inv(self.covariance), True
+        self._steps = np.concatenate([[], *(block.steps for block in blocks)])
+        self._bounds = np.hstack([np.empty((2, 0)), *(b.bounds + 0 * b.steps for b in blocks)])
+        self.modes = np.empty((len(potentials.radial.anchors), 0))
+
+    def _read(self, x: Array, values: Array) -> list[Sample]:
+        """The samples as they are read at these values, in the potential at x."""
+        space, samples = self._potentials.space, self._samples
+
+        def mass(r: Array) -> Array:
+            return space.model.mass_function(r)(space.values(x))
+
+        for block, own in zip(self._blocks, np.split(values, self._ends[1:-1]), strict=True):
+            samples = block.applied(samples, own, mass)
+        return samples
+
+    def settle(self, joint: Joint) -> Joint:
+        """Go on from the peak for the rows as they were given, to that for their best reading."""
+        follows, potentials = any(block.follows for block in self._blocks), self._potentials
+        for index in range(MOST_ROUNDS if self._blocks else 0):
+            x, owns = joint.x, [point.own for point in joint.points]
+            pairs = zip(joint.points, self._read(x, self.values), strict=True)
+            joint = climb(potentials, [p.likelihood.of(sample) for p, sample in pairs], x, owns)
+            moved = np.median(np.abs(potentials.log_mass(joint.x) - potentials.log_mass(x)))
+            step = self._step(joint, x) if len(self.values) else self.values
+            step = step / max(index - 1, 1)  # the slopes are noisy, so later steps only average
+            step = np.clip(self.values + step, *self._bounds) - self.values
+            errors = np.sqrt(step @ np.linalg.solve(self.covariance, step))
+            self.settled = bool(errors < STILL and not (follows and moved > ALIKE))
+            if self.settled:
+                break
+            self.values = self.values + step
+        return joint
+
+    def _near(self, joint: Joint, x: Array, values: Array, only: int | None) -> Joint:
+        """The posterior at the same point, with one population or all read at other values."""
+        grids = [point.trial.grids for point in joint.points]
+        for index, sample in enumerate(self._read(x, values)):
+            if only in (None, index):
+                old, own = grids[index], joint.points[index].own
+                grids[index] = Grids(old.likelihood.of(sample), old.mass, own)
+        return Joint(self._potentials, grids, joint.own)
+
+    def _step(self, joint: Joint, x: Array) -> Array:
+        """Newton's step, with all else following. It sets the `covariance` and the `modes`."""
+        each, cross = [], []
+        owners = [block.population for block in self._blocks for _ in block.steps]
+        for change, only in zip(np.diag(self._steps), owners, strict=True):
+            low, high = (self._near(joint, x, self.values + k * change, only) for k in (-1, 1))
+            each.append(high.by_row - low.by_row)
+            cross.append(high.gradient - low.gradient)
+        direct, weight = np.transpose(each) / (2 * self._steps), joint.weights
+        root = root_of(joint.information)
+        response = linalg.cho_solve((root, True), np.transpose(cross) / (2 * self._steps))
+        # Each row's score, less what the other parameters take up of it.
+        scores = direct + joint.along(response)
+        information = scores.T * weight @ scores + self._precision
+        information += response.T @ joint.prior_information @ response
+        gradient = weight @ direct + joint.gradient @ response
+        gradient -= self._precision @ (self.values - self._mean)
+        self.covariance, space = np.linalg.inv(information), self._potentials.space
+        share = special.expit(joint.own[: len(joint.x)])
+        slopes = space.gradient(self._potentials.log_mass, joint.x).T
+        slopes = slopes * (space.high - space.low) * share * (1 - share)
+        self.modes = slopes @ response[: len(share)] @ np.linalg.cholesky(self.covariance)
+        step = self.covariance @ gradient
+        return step / max(1, np.abs(step / self._steps).max() / 5)
+
+    @property
+    def log_volume(self) -> float:
+        """ln of the integral of their prior times the likelihood, over the latter's peak."""
+        miss = self.values - self._mean
+        spent = np.linalg.slogdet(self.covariance @ self._precision)[1]
+        return float(spent - miss @ self._precision @ miss) / 2
+
+    def records(self) -> list[tuple[Setting, dict[str, Any]]]:
+        """Each block, with what a result holds of it."""
+        parts = map(slice, self._ends[:-1], self._ends[1:])
+        pairs = zip(self._blocks, parts, strict=True)
+        return [(b, b.record(self.values[k], self.covariance[k, k])) for b, k in pairs]

@@ -1,0 +1,84 @@
+"""How far a perturber has changed the members' density, in each patch of the sky."""
+
+import numpy as np
+
+from ..core import Array
+from .sample import Sample
+from .shells import Shells
+from .state import State
+
+
+def _patches(toward: Array, depth: int) -> np.ndarray:
+    """Halve some directions along their widest spread, so many times."""
+    patch = np.zeros(len(toward), int)
+    for _ in range(depth):
+        patch *= 2
+        for label in np.unique(patch):
+            rows = np.flatnonzero(patch == label)
+            offsets = toward[rows] - toward[rows].mean(axis=0)
+            along = offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, -1]
+            patch[rows[np.argsort(along)[: len(rows) // 2]]] += 1
+    return np.unique(patch, return_inverse=True)[1]
+
+
+class Wake:
+    """The shells' nodes again for each patch, in directions where its tracers could have been.
+
+    Each node comes with its opposite in velocity, which cancels most of the noise of the reflex.
+    A last patch is not rewound, so that the errors of the coarse rule cancel too.
+
+    Attributes
+    ----------
+    patch : ndarray
+        That of each row.
+    """
+
+    def __init__(self, sample: Sample, shells: Shells) -> None:
+        self._sample, self._shells = sample, shells.coarse()
+        lines, axes, rng = sample.lines, sample.directions, np.random.default_rng(0)
+        b, depth = lines.impact[:, None], np.nan_to_num(lines.depth, nan=sample.span[1])[:, None]
+        toward = (axes[:, 0] * b + axes[:, 2] * depth) / np.hypot(b, depth)
+        count = np.clip(round(np.log2(len(lines) / 8) / 2 + shells.level / 3), 2, 5)
+        self.patch = _patches(toward, count)
+        shares = sample.normalising(lines, shells.edges) @ shells.straight
+        shares = np.broadcast_to(
+            shares / (shares.sum(axis=1, keepdims=True) + 1e-200), (len(b), len(shells.radii))
+        )
+        size = len(self._shells.v_r2)
+        rows = np.empty((self.patch.max() + 1, len(shells.radii), size), int)
+        for label, chosen in enumerate(rows):
+            own = np.flatnonzero(self.patch == label)
+            for shell, running in enumerate((shares[own] + 1e-6).cumsum(axis=0).T):
+                marks = (rng.permutation(size) + 0.5) / size * running[-1]
+                chosen[shell] = own[running.searchsorted(marks)]
+        r, b = shells.radii[:, None, None], b[rows]
+        z = np.sqrt(np.maximum(r * r - b * b, 0)) * np.where(depth[rows] < 0, -1, 1)
+        out = (axes[rows, 0] * b + axes[rows, 2] * z) / np.hypot(b, z)
+        turn = (
+            2 * np.pi * (np.arange(size) * 0.618034 + rng.random((*rows.shape[:2], 1)))[..., None]
+        )
+        across = np.cos(turn) * axes[rows, 1] + np.sin(turn) * np.cross(out, axes[rows, 1])
+        velocity = (
+            np.sqrt(self._shells.v_r2)[:, None] * out + np.sqrt(self._shells.v_t2)[:, None] * across
+        )
+        self._position = np.moveaxis(np.concatenate([r * out] * 2, 2), -1, 0).astype(np.float32)
+        self._velocity = np.moveaxis(np.concatenate([velocity, -velocity], 2), -1, 0).astype("f4")
+
+    def lay(self, units: Array) -> np.ndarray:
+        """The nodes, with the shape (patches × shells, nodes, 4)."""
+        (unit, nodes), sample = self._shells.lay(units), self._sample
+        nodes = np.concatenate([nodes] * 2, axis=1)
+        velocity = self._velocity * unit[:, None].astype(np.float32)
+        each = np.broadcast_to(nodes, (self._position.shape[1], *nodes.shape))
+        earlier = sample.rewinder.earlier(each, self._position, velocity, sample.softening)
+        return np.concatenate([*earlier, nodes])
+
+    def log_ratios(self, state: State) -> Array:
+        """ln of the density over its steady value, for each patch (rows) and shell."""
+        logs = np.log(state.density).reshape(-1, len(self._shells.radii))
+        return logs[:-1] - logs[-1]
+
+    def gradient(self, state: State, weights: Array) -> Array:
+        """That of Σ weights × `log_ratios`."""
+        weights = np.vstack([weights, -weights.sum(axis=0)]).reshape(-1, 1).astype(np.float32)
+        return state.sums((weights * state.shares).reshape(1, -1))[0]
