@@ -109,7 +109,7 @@ def test_the_gradient_is_that_of_the_value_in_every_block(kind):
         step, slope = np.zeros(point.size), point.gradient[block]
         if not slope.any():
             continue
-        step[block] = 0.002 * np.sign(slope) * rng.uniform(0.5, 1, len(slope))
+        step[block] = 0.001 * np.sign(slope) * rng.uniform(0.5, 1, len(slope))
         expected = (at(step).value - at(-step).value) / 2
         assert point.gradient @ step == pytest.approx(expected, rel=0.02, abs=2e-4), name
     assert np.linalg.eigvalsh(point.information).min() > -1e-4
