@@ -16,7 +16,8 @@ from numba import types
 
 from . import Array
 from .compiler import filled, given, inline, kernel
-from .elementary import at_least, at_most
+from .elementary import at_least, at_most, exp
+from .threads import map_chunks
 
 SPAN, TURNS = 8.0, 5  # the spline has so many cells along t, from minus the span to zero
 WIDTH = TURNS + 2  # and so many coefficients
@@ -29,6 +30,7 @@ ALONG, ACROSS, SPIKE, REST = range(4)
 # The columns of the table: Φ, and the circular orbit's energy and ln L².
 POTENTIAL, ENERGY, CIRCULAR = range(3)
 
+BLOCK = 256  # nodes whose B-splines are worked out together, in the processor's vectors
 _SHIFT = 46  # an energy's leading bits point to its row of the table: 64 pointers an octave
 _POINTERS = 24 * 64
 
@@ -69,114 +71,155 @@ def _cell(position: float, count: int) -> tuple[int, float]:
     return cell, position - np.int64(cell)  # type: ignore[return-value]
 
 
-@inline
-def _basis(place: float) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """The three B-splines of a cell and their slopes, continued as straight lines outside it."""
-    a = at_most(at_least(place, 0.0), 1.0)
-    last = a * (place - 0.5 * a)
-    first = 0.5 - place + last
-    return (first, 1 - first - last, last), (a - 1, 1 - 2 * a, a)
-
-
-@kernel(NODES, FIELD, types.float32[:, ::1])
+@kernel(SINGLES, FIELD, types.float32[::1])
 def _locate(nodes: Array, field: Field, out: Array) -> None:
     table, one, top = field.table, np.uint64(1), np.uint64(len(field.table) - 2)
-    for n in range(len(nodes)):
-        i, part = _cell(nodes[n, PLACE], len(table) - 1)
-        energy = nodes[n, KINETIC] + table[i, POTENTIAL]
-        energy += part * (table[i + one, POTENTIAL] - table[i, POTENTIAL])
-        energy = at_least(energy, table[0, ENERGY])
-        pointer = (np.float64(energy).view(np.int64) >> _SHIFT) - field.first
-        j = np.uint64(field.pointers[np.uint64(max(0, min(int(pointer), _POINTERS - 1)))])
-        j += np.uint64((j < top) & (table[j + one, ENERGY] < energy))
-        while j < top and table[j + one, ENERGY] < energy:
-            j += one
-        part = (energy - table[j, ENERGY]) / (table[j + one, ENERGY] - table[j, ENERGY])
-        part = at_most(part, 1e4)
-        ratio = nodes[n, MOMENTUM] - table[j, CIRCULAR]
-        ratio -= part * (table[j + one, CIRCULAR] - table[j, CIRCULAR])
-        x = field.stretch * (np.int64(j) + part) + field.offset
-        out[n, ALONG], out[n, ACROSS] = (
-            x,
-            TURNS * (1 + at_most(at_least(ratio, LEAST), MOST) / SPAN),
-        )
-        out[n, REST] = nodes[n, WEIGHT] - BEND * at_least(x - field.cells, 0.0) ** 2 / 2
+    s, rows, least = np.empty(5 * BLOCK), np.empty(BLOCK, np.uint32), table[0, ENERGY]
+    for first in range(0, len(out), 4 * BLOCK):
+        size, own, found = min(BLOCK, (len(out) - first) // 4), nodes[first:], out[first:]
+        for n in range(size):
+            cell = np.floor(
+                at_most(at_least(np.float64(own[4 * n + PLACE]), 0.0), len(table) - 2.0)
+            )
+            rows[n], s[n] = np.int32(cell), own[4 * n + PLACE] - cell
+        for n in range(size):  # only the looking up cannot be done in vectors
+            low, high = table[rows[n], POTENTIAL], table[rows[n] + one, POTENTIAL]
+            s[n] = energy = at_least(own[4 * n + KINETIC] + low + s[n] * (high - low), least)
+            pointer = (np.float64(energy).view(np.int64) >> _SHIFT) - field.first
+            rows[n] = field.pointers[np.uint64(max(0, min(int(pointer), _POINTERS - 1)))]
+        for n in range(size):
+            j = np.uint64(rows[n])
+            j += np.uint64((j < top) & (table[j + one, ENERGY] < s[n]))
+            while j < top and table[j + one, ENERGY] < s[n]:
+                j += one
+            s[BLOCK + n], s[2 * BLOCK + n] = table[j, ENERGY], table[j + one, ENERGY]
+            s[3 * BLOCK + n], s[4 * BLOCK + n] = table[j, CIRCULAR], table[j + one, CIRCULAR]
+            rows[n] = j
+        for n in range(size):
+            part = at_most((s[n] - s[BLOCK + n]) / (s[2 * BLOCK + n] - s[BLOCK + n]), 1e4)
+            s[3 * BLOCK + n] += part * (s[4 * BLOCK + n] - s[3 * BLOCK + n])
+            s[n] = field.stretch * (np.int32(rows[n]) + part) + field.offset
+        for n in range(size):
+            x, momentum, weight = s[n], own[4 * n + MOMENTUM], own[4 * n + WEIGHT]
+            ratio = at_most(at_least(momentum - s[3 * BLOCK + n], LEAST), MOST)
+            found[4 * n + ALONG], found[4 * n + ACROSS] = x, TURNS * (1 + ratio / SPAN)
+            found[4 * n + SPIKE] = exp(at_least(field.soft - momentum, -80.0))
+            found[4 * n + REST] = weight - BEND * at_least(x - field.cells, 0.0) ** 2 / 2
 
 
 def locate(nodes: np.ndarray, field: Field) -> np.ndarray:
     """Place nodes among the knots. All that follows is linear in the coefficients."""
-    flat, out = nodes.reshape(-1, 4), np.empty(nodes.shape, np.float32)
-    _locate(flat, field, out.reshape(-1, 4))
-    out[..., SPIKE] = np.exp(np.float32(field.soft) - nodes[..., MOMENTUM])
-    return out
+    flat, out = nodes.ravel(), np.empty(nodes.size, np.float32)
+    map_chunks(lambda k: _locate(flat[k], field, out[k]), len(flat), 2**19)
+    return out.reshape(nodes.shape)
 
 
-@kernel(NODES, given(1), types.float32[::1])
+@inline
+def _spread(located: Array, first: int, size: int, cells: int, s: Array, corners: Array) -> None:
+    """For a block of nodes, find each one's first coefficient, and the B-splines of its cell.
+
+    ``s`` gets three along x and three along t, which continue as straight lines outside the knots,
+    and then the two places in the cell.
+    """
+    zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
+    own, ends = located[4 * first :], (np.float32(cells - 1), np.float32(TURNS - 1))
+    for n in range(min(size, BLOCK)):
+        corner = zero
+        for k in range(2):
+            cell = np.floor(at_most(at_least(own[4 * n + k], zero), ends[k]))
+            place = own[4 * n + k] - cell
+            a = at_most(at_least(place, zero), one)
+            last, s[(6 + k) * BLOCK + n] = a * (place - half * a), a
+            s[3 * k * BLOCK + n] = low = half - place + last
+            s[(3 * k + 1) * BLOCK + n], s[(3 * k + 2) * BLOCK + n] = one - low - last, last
+            corner = corner * np.float32(WIDTH) + cell
+        corners[n] = np.int32(corner)
+
+
+@kernel(SINGLES, SINGLES, types.float32[::1])
 def _evaluate(located: Array, coefficients: Array, out: Array) -> None:
-    cells = (len(coefficients) - 1) // WIDTH - 2
-    for n in range(len(located)):
-        (row, x), (column, t) = _cell(located[n, ALONG], cells), _cell(located[n, ACROSS], TURNS)
-        along, across = _basis(x)[0], _basis(t)[0]
-        corner = row * np.uint64(WIDTH) + column
-        value = located[n, REST] + coefficients[0] * located[n, SPIKE]
-        for a in range(3):
-            level = 0.0
-            for b in range(3):
-                level += across[b] * coefficients[corner + np.uint64(1 + a * WIDTH + b)]
-            value += along[a] * level
-        out[n] = value
+    cells, spike = (len(coefficients) - 1) // WIDTH - 2, coefficients[0]
+    s, corners = np.empty(8 * BLOCK, np.float32), np.empty(BLOCK, np.uint32)
+    for first in range(0, len(out), BLOCK):
+        size, own, values = min(BLOCK, len(out) - first), located[4 * first :], out[first:]
+        _spread(located, first, size, cells, s, corners)
+        for n in range(size):
+            value, corner = own[4 * n + REST] + spike * own[4 * n + SPIKE], np.uint64(corners[n])
+            for a in range(3):
+                level = np.float32(0)
+                for b in range(3):
+                    level += (
+                        s[(3 + b) * BLOCK + n] * coefficients[corner + np.uint64(1 + a * WIDTH + b)]
+                    )
+                value += s[a * BLOCK + n] * level
+            values[n] = value
 
 
 def evaluate(located: np.ndarray, coefficients: Array) -> np.ndarray:
     """ln(weight × f) at each node."""
     out = np.empty(located.shape[:-1], np.float32)
-    _evaluate(located.reshape(-1, 4), coefficients, out.ravel())
+    _evaluate(located.ravel(), coefficients.astype(np.float32), out.ravel())
     return out
 
 
-@kernel(NODES, FIELD, given(1), types.float32[:, ::1])
+@kernel(SINGLES, FIELD, SINGLES, types.float32[:, ::1])
 def _differentiate(located: Array, field: Field, coefficients: Array, out: Array) -> None:
     table, one = field.table, np.uint64(1)
-    for n in range(len(located)):
-        row, x = _cell(located[n, ALONG], field.cells)
-        column, t = _cell(located[n, ACROSS], TURNS)
-        (along, along_slope), (across, across_slope) = _basis(x), _basis(t)
-        corner = row * np.uint64(WIDTH) + column
-        by_x, by_t = -BEND * at_least(x - 1, 0.0), 0.0
-        for a in range(3):
-            for b in range(3):
-                coefficient = coefficients[corner + np.uint64(1 + a * WIDTH + b)]
-                by_x += along_slope[a] * across[b] * coefficient
-                by_t += along[a] * across_slope[b] * coefficient
-        ratio = SPAN * (located[n, ACROSS] / TURNS - 1)
-        by_t *= TURNS / SPAN if LEAST + 1e-4 < ratio < MOST - 1e-4 else 0.0
-        j, _ = _cell((located[n, ALONG] - field.offset) / field.stretch, len(table) - 1)
-        rise = by_x * field.stretch - by_t * (table[j + one, CIRCULAR] - table[j, CIRCULAR])
-        out[0, n], out[1, n] = rise / (table[j + one, ENERGY] - table[j, ENERGY]), by_t
+    s, corners = np.empty(8 * BLOCK, np.float32), np.empty(BLOCK, np.uint32)
+    rates = 1 / (table[1:, ENERGY] - table[:-1, ENERGY])
+    for first in range(0, out.shape[1], BLOCK):
+        size, own = min(BLOCK, out.shape[1] - first), located[4 * first :]
+        energy, momentum = out[0, first:], out[1, first:]
+        _spread(located, first, size, field.cells, s, corners)
+        for n in range(size):
+            x, t, corner = s[6 * BLOCK + n], s[7 * BLOCK + n], np.uint64(corners[n])
+            by_t = np.float32(0)
+            levels = by_t, by_t, by_t
+            for a in range(3):
+                low, middle, high = (
+                    coefficients[corner + np.uint64(1 + a * WIDTH)],
+                    coefficients[corner + np.uint64(2 + a * WIDTH)],
+                    coefficients[corner + np.uint64(3 + a * WIDTH)],
+                )
+                level = s[3 * BLOCK + n] * low + s[4 * BLOCK + n] * middle + s[5 * BLOCK + n] * high
+                levels = levels[1], levels[2], level
+                by_t += s[a * BLOCK + n] * (middle - low + t * (high - middle - (middle - low)))
+            by_x = levels[1] - levels[0] + x * (levels[2] - levels[1] - (levels[1] - levels[0]))
+            along, ratio = own[4 * n + ALONG], SPAN * (own[4 * n + ACROSS] / TURNS - 1)
+            by_l = by_t * (TURNS / SPAN if (ratio > LEAST + 1e-4) & (ratio < MOST - 1e-4) else 0.0)
+            j, _ = _cell((along - field.offset) / field.stretch, len(rates))
+            rise = (by_x - BEND * at_least(along - field.cells, 0.0)) * field.stretch
+            rise -= by_l * (table[j + one, CIRCULAR] - table[j, CIRCULAR])
+            energy[n], momentum[n] = rise * rates[j], by_l
 
 
 def differentiate(located: np.ndarray, field: Field, coefficients: Array) -> np.ndarray:
     """The slopes of the spline with E and with ln L², as two rows."""
     out = np.empty((2, *located.shape[:-1]), np.float32)
-    _differentiate(located.reshape(-1, 4), field, coefficients, out.reshape(2, -1))
+    _differentiate(located.ravel(), field, coefficients.astype(np.float32), out.reshape(2, -1))
     return out
 
 
-@kernel(NODES, SINGLES, types.int64, filled(2))
+@kernel(SINGLES, SINGLES, types.int64, filled(2))
 def _add_basis(located: Array, weights: Array, start: int, out: Array) -> None:
-    cells, count = (out.shape[1] - start - 1) // WIDTH - 2, len(located) // len(out)
-    for i in range(len(out)):
+    cells, count = (out.shape[1] - start - 1) // WIDTH - 2, len(weights) // len(out)
+    s, corners = np.empty(8 * BLOCK, np.float32), np.empty(BLOCK, np.uint32)
+    sums, row, left = out.reshape(-1), np.uint64(start), count
+    for first in range(0, len(weights), BLOCK):
+        size, own, given = min(BLOCK, len(weights) - first), located[4 * first :], weights[first:]
+        _spread(located, first, size, cells, s, corners)
         spike = 0.0
-        for n in range(np.uint64(i * count), np.uint64((i + 1) * count)):
-            row, x = _cell(located[n, ALONG], cells)
-            column, t = _cell(located[n, ACROSS], TURNS)
-            along, across = _basis(x)[0], _basis(t)[0]
-            corner = row * np.uint64(WIDTH) + column + np.uint64(start + 1)
-            spike += weights[n] * located[n, SPIKE]
+        for n in range(size):
+            corner, weight = row + corners[n], np.float64(given[n])
+            across = weight * s[3 * BLOCK + n], weight * s[4 * BLOCK + n], weight * s[5 * BLOCK + n]
             for a in range(3):
+                along = np.float64(s[a * BLOCK + n])
                 for b in range(3):
-                    out[i, corner + np.uint64(a * WIDTH + b)] += weights[n] * along[a] * across[b]
-        out[i, start] = spike
+                    sums[corner + np.uint64(1 + a * WIDTH + b)] += along * across[b]
+            spike, left = spike + weight * own[4 * n + SPIKE], left - 1
+            if not left or n == size - 1:
+                sums[row], spike = sums[row] + spike, 0.0
+                row, left = (row, left) if left else (row + np.uint64(out.shape[1]), count)
 
 
 @kernel(NODES, NODES, NODES, FIELD, SINGLES, given(3), filled(2))
@@ -220,7 +263,7 @@ def gradients(
     directions, located = changes.shape[2], located.reshape(-1, 4)
     out = np.zeros((len(weights), directions + len(coefficients)))
     weights = np.ascontiguousarray(weights, np.float32).ravel()
-    _add_basis(located, weights, directions, out)
+    _add_basis(located.ravel(), weights, directions, out)
     if directions:
         slopes = differentiate(located, field, coefficients)
         _add_potential(nodes.reshape(-1, 4), located, slopes, field, weights, changes, out)

@@ -1,5 +1,6 @@
-"""A sine and an arctangent made of arithmetic, since library calls stop a loop vectorising."""
+"""Elementary functions made of arithmetic, since library calls stop a loop vectorising."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -19,6 +20,9 @@ def _even_series(function: Callable[[Array], Array], end: float, terms: int) -> 
 
 _SIN = _even_series(np.sin, np.pi / 2, 8)
 FINE, ROUGH = (_even_series(np.arctan, 1.0, terms) for terms in (10, 6))  # to 3e-9 and 1e-5
+_ATANH = _even_series(np.arctanh, 0.172, 6)
+_EXPM1 = tuple(1 / math.factorial(n) for n in range(9, 0, -1))
+_LN2, _ROOT_HALF = np.log(2), np.sqrt(0.5).view(np.int64)
 
 
 @inline
@@ -35,6 +39,40 @@ def _odd(series: tuple[float, ...], x: float) -> float:
 def sin(x: float) -> float:
     """The sine for ``|x| <= pi / 2``, to 1e-14."""
     return _odd(_SIN, x)
+
+
+@inline
+def _exp_parts(x: float) -> tuple[float, float]:
+    """A power of two, and what exp(x) is over that less one."""
+    x = at_most(at_least(x, -700.0), 700.0)
+    octave = np.floor(x / _LN2 + 0.5)
+    rest, series = x - octave * _LN2, 0.0
+    for term in _EXPM1:
+        series = (series + term) * rest
+    return np.int64((np.int64(np.int32(octave)) + 1023) << 52).view(np.float64), series
+
+
+@inline
+def exp(x: float) -> float:
+    """The exponential, to 1e-11."""
+    power, series = _exp_parts(x)
+    return power + power * series
+
+
+@inline
+def expm1(x: float) -> float:
+    """The same less one, which is as good near zero."""
+    power, series = _exp_parts(x)
+    return power * series + (power - 1)
+
+
+@inline
+def log(x: float) -> float:
+    """The logarithm of a positive, normal number, to 1e-13."""
+    bits = np.float64(x).view(np.int64)
+    octave = (bits - _ROOT_HALF) >> 52
+    rest = np.int64(bits - (octave << 52)).view(np.float64)
+    return np.int32(octave) * _LN2 + 2 * _odd(_ATANH, (rest - 1) / (rest + 1))
 
 
 @inline

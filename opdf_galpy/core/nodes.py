@@ -5,6 +5,7 @@ one, and of each measured velocity. The potential sets only the scale of the spe
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -12,13 +13,12 @@ from numba import types
 from . import Array
 from .compiler import given, inline, kernel
 from .density import KINETIC, MOMENTUM, PLACE, WEIGHT
-from .elementary import at_least, at_most
+from .elementary import at_least, at_most, exp, expm1, log
 
 NOTHING = -1e4  # ln of a weight of zero
 NARROW = 0.2  # errors, in the Gaussian about a radial orbit
 TAILS = 0.8  # how fast a velocity that is unknown outgrows its Gaussian variate
 FADE = 12.0  # f fades out by exp(-FADE (v / the greatest speed)^16)
-_LOG_ROOT = np.log(2 * np.pi) / 2
 # A row of `lay`: the line of sight as in `sight`, then the velocity's axes, means and errors.
 IMPACT, CLOSEST, BLUR, UNIT, DEPTH, REFERENCE, ANGULAR, DRIFT, AXES, MEANS, ERRORS, COLUMNS = (
     *range(8),
@@ -29,22 +29,20 @@ IMPACT, CLOSEST, BLUR, UNIT, DEPTH, REFERENCE, ANGULAR, DRIFT, AXES, MEANS, ERRO
 )
 
 
-@inline
-def _product(mean: float, error: float, centre: float, width: float) -> tuple[float, float]:
-    """The mean and width of the product of a measurement's Gaussian and another."""
-    trust = width * width / (width * width + error * error)
-    spread = np.sqrt(trust) * error if error < np.inf else width
-    return centre + trust * (mean - centre), spread
+BLOCK = 128  # nodes that are worked out together, in the processor's vectors
+# Where each of their quantities starts in the scratch array. A density is exp(-square / 2) / scale.
+_NORMAL, _Z, _R2, _PLACE, _SPEED, _FASTEST, _SEEN, _STRETCH, _WEIGHT, _V, _MEAN = (
+    BLOCK * k for k in (*range(10), 12)
+)
+_BROAD, _NARROW, _BROAD_SCALE, _NARROW_SCALE, _KNOWN, _END = (BLOCK * k for k in range(15, 21))
 
 
 @inline
-def _log_drawn(v: float, middle: float, spread: float, rate: float) -> float:
-    """ln of the density, but for 2π, of middle + spread × sinh(rate × a normal variate) / rate."""
-    y = (v - middle) / spread
-    if not rate:
-        return -y * y / 2 - np.log(spread)
-    root = np.sqrt(1 + (rate * y) ** 2)
-    return -((np.log(abs(rate * y) + root) / rate) ** 2) / 2 - np.log(spread * root)
+def _drawn(offset: float, root: float, rate: float) -> tuple[float, float]:
+    """The square and the scale of the density of sinh(rate × a normal variate) / (rate × root)."""
+    y = abs(offset * root * rate)
+    slope = np.sqrt(1 + y * y)
+    return (log(y + slope) / rate) ** 2, slope / root
 
 
 @inline
@@ -59,6 +57,104 @@ def _depth_density(z: float, centre: float, width: float, low: float, high: floa
     """The density of that."""
     span = np.arctan((high - centre) / width) - np.arctan((low - centre) / width)
     return 1 / (span * (width + (z - centre) ** 2 / width) + 1e-300)
+
+
+@inline
+def _depths(s: Array, size: int, half: int, row: Array, scales: Array, left: float, u: Any) -> None:
+    """Start some nodes, of which the first ``half`` are the broad ones, with their depths."""
+    b, closest, blur, _, depth = row[:REFERENCE]
+    measured, width = closest + depth, np.hypot(b, scales[3])
+    for n in range(min(size, BLOCK)):
+        s[_BROAD + n] = s[_NARROW + n] = s[_KNOWN + n] = 0.0
+        s[_BROAD_SCALE + n] = s[_NARROW_SCALE + n] = 1.0
+        for k in range(6):
+            s[_V + k * BLOCK + n] = 0.0
+    if blur * measured < 2 * width + abs(depth):  # and so not unknown
+        for n in range(min(size, BLOCK)):
+            s[_Z + n] = depth + measured * expm1(blur * s[_NORMAL + n])
+            s[_WEIGHT + n] = closest + s[_Z + n]
+        return
+    high = np.sqrt(at_least(scales[4] ** 2 - b * b, 0.0))
+    low = at_least(-high, -closest)
+    aim = at_most(at_least(b * u[2] * u[0] / (u[0] ** 2 + left * left), low), high)
+    sharp = at_most(np.hypot(b, aim) * left / np.hypot(u[0], left) + 0.02 * width, width)
+    for n in range(min(size, BLOCK)):
+        share, second = math.erfc(s[_NORMAL + n] / np.sqrt(2)) / 2, n >= half
+        s[_Z + n] = z = _depth(share, aim if second else 0.0, sharp if second else width, low, high)
+        s[_BROAD_SCALE + n] = 1 / _depth_density(z, 0.0, width, low, high)
+        s[_NARROW_SCALE + n], s[_WEIGHT + n] = 1 / _depth_density(z, aim, sharp, low, high), 1.0
+        if not np.isnan(depth):
+            miss = np.log1p((z - depth) / measured) / blur
+            s[_WEIGHT + n] = np.exp(-miss * miss / 2) / (np.sqrt(2 * np.pi) * blur)
+
+
+@inline
+def _velocities(
+    s: Array, size: int, half: int, row: Array, axis: int, soft: float, left: float, u1: float
+) -> None:
+    """Add the nodes' velocities along one of the axes in which the errors are independent."""
+    (e1, e2, e3), b = row[AXES + 3 * axis : AXES + 3 * axis + 3], row[IMPACT]
+    given, error, reflex = row[MEANS + axis], row[ERRORS + axis], row[DRIFT]
+    on_sky = bool(row[ANGULAR]) and axis < 2
+    aimed = 1.0 if row[ANGULAR] and axis == 2 and left < np.inf else 0.0
+    scaled, drift = 1.0 if on_sky and error < np.inf else 0.0, reflex * e1 + row[DRIFT + 1] * e2
+    if error == 0:
+        for n in range(min(size, BLOCK)):
+            stretch = 1 + scaled * (s[_STRETCH + n] - 1)
+            v = drift + stretch * (given - drift)
+            s[_WEIGHT + n] *= stretch
+            for k, e in enumerate((e1, e2, e3, e1, e2, e3)):
+                s[_V + k * BLOCK + n] += v * e
+        return
+    aimed, inverse = aimed / at_most(left, 1e100) ** 2, 1 / error
+    constant = inverse if error < np.inf else np.sqrt(2 * np.pi)
+    for n in range(min(size, BLOCK)):
+        stretch, z, sigma = 1 + scaled * (s[_STRETCH + n] - 1), s[_Z + n], s[_SPEED + n]
+        mean, precision = drift + stretch * (given - drift), (inverse / stretch) ** 2
+        wide = precision + 1 / (sigma * sigma)  # these Gaussians are known by their precisions
+        middle, root = mean * precision / wide, np.sqrt(wide)
+        # Along the line of sight the tails are long, as far as it is unknown.
+        rate = TAILS / (root * sigma) if (not on_sky) & (4 * error > sigma) else 1e-3
+        if on_sky:
+            inward = s[_V + 2 * BLOCK + n] * b * z / (z * z + 0.05 * b * b + 1e-100)
+            pull = 1 / at_most(soft * soft / s[_R2 + n] + NARROW**2 / wide, sigma * sigma / 4)
+            close, own, moment = precision + pull, TAILS, inward * e1 * pull
+        else:
+            across, pull = reflex + s[_STRETCH + n] * (u1 - reflex), aimed * b / s[_R2 + n]
+            close, own, moment = wide + pull * b, rate, across * z * pull
+        centre, sharp, second = (mean * precision + moment) / close, np.sqrt(close), n >= half
+        used = own if second else rate
+        grown = exp(used * s[_NORMAL + n])
+        step = (grown * grown - 1) / (2 * grown * used * (sharp if second else root))
+        v = (centre if second else middle) + step
+        broad, narrow = _drawn(v - middle, root, rate), _drawn(v - centre, sharp, own)
+        s[_BROAD + n] += broad[0]
+        s[_NARROW + n] += narrow[0]
+        s[_BROAD_SCALE + n] *= broad[1]
+        s[_NARROW_SCALE + n] *= narrow[1]
+        s[_KNOWN + n] += (v - mean) ** 2 * precision
+        s[_WEIGHT + n] *= constant
+        for k, e in enumerate((e1, e2, e3)):
+            s[_V + k * BLOCK + n] += v * e
+            s[_MEAN + k * BLOCK + n] += mean * e
+
+
+@inline
+def _finish(s: Array, size: int, b: float, scales: Array) -> None:
+    """Put v² / 2 in the place of the speed, ln L² in that of r², and ln(weight) in its own."""
+    most2, soft2 = scales[4] ** 2 * 1.000001, scales[5] ** 2
+    for n in range(min(size, BLOCK)):
+        v1, v2, v3 = s[_V + n], s[_V + BLOCK + n], s[_V + 2 * BLOCK + n]
+        z, r2, fastest2 = s[_Z + n], s[_R2 + n], s[_FASTEST + n] ** 2
+        speed2 = at_most(v1 * v1 + v2 * v2 + v3 * v3, 2 * fastest2)
+        least = at_most(s[_BROAD + n], s[_NARROW + n])
+        drawn = exp((least - s[_BROAD + n]) / 2) / s[_BROAD_SCALE + n]
+        drawn += exp((least - s[_NARROW + n]) / 2) / s[_NARROW_SCALE + n]
+        weight, fade = 2 * s[_WEIGHT + n] / drawn, FADE * (speed2 / fastest2) ** 8
+        value = log(weight) + (least - s[_KNOWN + n]) / 2 + s[_SEEN + n] - fade
+        s[_WEIGHT + n] = value if (r2 <= most2) & (weight > 1e-300) else NOTHING
+        s[_SPEED + n] = speed2 / 2
+        s[_R2 + n] = log((b * v3 - z * v1) ** 2 + r2 * v2 * v2 + soft2)
 
 
 @kernel(given(2), given(3), given(2), given(1), *[types.float32[:, :, ::1]] * 2)
@@ -76,82 +172,48 @@ def lay(
     A velocity is drawn from its error's Gaussian times a broad one. Radial orbits make f a spike
     at L = 0, so the second half of the nodes put whatever is uncertain near where L vanishes.
     """
-    first, step, least, typical, most, soft = scales
-    count = nodes.shape[1]
+    first, step, least, typical, _, soft = scales
+    count, s, last = nodes.shape[1], np.empty(_END), len(radial) - 1.0
     for i in range(len(rows)):
         row, draws = rows[i], normals[i % len(normals)]
-        b, closest, blur, unit, depth, reference = row[:ANGULAR]
-        measured, width = closest + depth, np.hypot(b, typical)
-        high = np.sqrt(at_least(most * most - b * b, 0.0))
-        low = at_least(-high, -closest)
-        vague = not blur * measured < 2 * width + abs(depth)  # or else unknown
+        b, closest, blur, unit, _, reference = row[:ANGULAR]
         # The measured velocity, and the part of the tangential one that no choice can remove.
         u1 = u2 = u3 = 0.0
         for axis in range(3):
             e1, e2, e3 = row[AXES + 3 * axis : AXES + 3 * axis + 3]
             mean = row[MEANS + axis]
             u1, u2, u3 = u1 + mean * e1, u2 + mean * e2, u3 + mean * e3
-        left = np.sqrt(u2 * u2 + row[ERRORS] ** 2 + row[ERRORS + 1] ** 2 + (soft / width) ** 2)
-        left = np.hypot(left, blur * row[ANGULAR] * (u2 - row[DRIFT + 1]))
-        aim = at_most(at_least(b * u3 * u1 / (u1 * u1 + left * left), low), high)
-        sharp = at_most(np.hypot(b, aim) * left / np.hypot(u1, left) + 0.02 * width, width)
-        for n in range(count):
-            second, broad, narrow = 2 * n >= count, 0.0, 0.0
-            if vague:
-                share = math.erfc(draws[n, 0] / np.sqrt(2)) / 2
-                z = _depth(share, aim if second else 0.0, sharp if second else width, low, high)
-                broad = np.log(_depth_density(z, 0.0, width, low, high))
-                narrow, weight = np.log(_depth_density(z, aim, sharp, low, high)), 1.0
-                if not np.isnan(depth):
-                    miss = np.log1p((z - depth) / measured) / blur
-                    weight *= np.exp(-miss * miss / 2) / (np.sqrt(2 * np.pi) * blur)
-            else:
-                z = depth + measured * np.expm1(blur * draws[n, 0])
-                weight = closest + z
-            weight *= ((closest + z) / unit) ** 2 / count
-            r2 = at_least(b * b + z * z, least * least)
-            place = (np.log(r2) / 2 - first) / step
-            sigma, fastest, seen = radial[np.uint64(at_most(place + 0.5, len(radial) - 1.0))]
-            stretch = (closest + z) / reference if row[ANGULAR] else 1.0
-            v1 = v2 = v3 = m1 = m2 = m3 = 0.0
-            for axis in (2, 1, 0):
-                e1, e2, e3 = row[AXES + 3 * axis : AXES + 3 * axis + 3]
-                mean, error = row[MEANS + axis], row[ERRORS + axis]
-                on_sky = bool(row[ANGULAR]) and axis < 2
-                if on_sky and error < np.inf:
-                    drift = row[DRIFT] * e1 + row[DRIFT + 1] * e2
-                    mean, error = drift + stretch * (mean - drift), stretch * error
-                    weight *= stretch
-                v = mean
-                if error > 0:
-                    wide = close = _product(mean, error, 0.0, sigma)
-                    # Along the line of sight the tails are long, as far as it is unknown.
-                    rate = TAILS * wide[1] / sigma if not on_sky and 4 * error > sigma else 0.0
-                    own = TAILS if on_sky else rate
-                    if on_sky:
-                        inward = v3 * b * z / (z * z + 0.05 * b * b + 1e-100)
-                        leeway = np.sqrt(soft * soft / r2 + (NARROW * wide[1]) ** 2)
-                        close = _product(mean, error, inward * e1, at_most(leeway, sigma / 2))
-                    elif row[ANGULAR] and left < np.inf:
-                        across = row[DRIFT] + stretch * (u1 - row[DRIFT])
-                        aimed, leeway = across * z / (b + 1e-9), np.sqrt(r2) * left / (b + 1e-9)
-                        close = _product(aimed, leeway, wide[0], wide[1])
-                    (middle, spread), normal = close if second else wide, draws[n, 1 + axis]
-                    used = own if second else rate
-                    v = middle + spread * (np.sinh(used * normal) / used if used else normal)
-                    known = _log_drawn(v, mean, error, 0.0) if error < np.inf else _LOG_ROOT
-                    broad += _log_drawn(v, wide[0], wide[1], rate) - known
-                    narrow += _log_drawn(v, close[0], close[1], own) - known
-                v1, v2, v3 = v1 + v * e1, v2 + v * e2, v3 + v * e3
-                m1, m2, m3 = m1 + mean * e1, m2 + mean * e2, m3 + mean * e3
-            speed2, top = v1 * v1 + v2 * v2 + v3 * v3, max(broad, narrow)
-            weight *= 2 / (1 + np.exp(-abs(broad - narrow)))
-            fade = FADE * at_most(speed2 / (fastest * fastest), 2.0) ** 8
-            possible = (r2 <= most * most * 1.000001) & (weight > 0)
-            nodes[i, n, PLACE] = at_most(place, len(radial) - 1.0)
-            nodes[i, n, KINETIC] = at_most(speed2, 2 * fastest * fastest) / 2
-            nodes[i, n, MOMENTUM] = np.log((b * v3 - z * v1) ** 2 + r2 * v2 * v2 + soft * soft)
-            nodes[i, n, WEIGHT] = np.log(weight) - top + seen - fade if possible else NOTHING
-            if len(motions):
-                for k, value in enumerate((v1, v2, v3, m1 - v1, m2 - v2, m3 - v3, z)):
-                    motions[i, k, n] = value
+        left = u2 * u2 + row[ERRORS] ** 2 + row[ERRORS + 1] ** 2 + soft**2 / (b * b + typical**2)
+        left = np.sqrt(left + (blur * row[ANGULAR] * (u2 - row[DRIFT + 1])) ** 2)
+        for start in range(0, count, BLOCK):
+            size, half = min(BLOCK, count - start), (count + 1) // 2 - start
+            for n in range(size):
+                s[_NORMAL + n] = draws[0, start + n]
+            _depths(s, size, half, row, scales, left, (u1, u2, u3))
+            for n in range(size):
+                z = s[_Z + n]
+                s[_WEIGHT + n] *= ((closest + z) / unit) ** 2 / count
+                s[_R2 + n] = at_least(b * b + z * z, least * least)
+                s[_PLACE + n] = at_most((log(s[_R2 + n]) / 2 - first) / step, last)
+                s[_STRETCH + n] = (closest + z) / reference
+            for n in range(size):
+                k = np.uint64(np.int64(s[_PLACE + n] + 0.5))
+                s[_SPEED + n], s[_FASTEST + n], s[_SEEN + n] = (
+                    radial[k, 0],
+                    radial[k, 1],
+                    radial[k, 2],
+                )
+            for axis in range(2, -1, -1):
+                for n in range(size):
+                    s[_NORMAL + n] = draws[1 + axis, start + n]
+                _velocities(s, size, half, row, axis, soft, left, u1)
+            _finish(s, size, b, scales)
+            own = nodes[i, start:]
+            for n in range(size):
+                own[n, PLACE], own[n, KINETIC] = s[_PLACE + n], s[_SPEED + n]
+                own[n, MOMENTUM], own[n, WEIGHT] = s[_R2 + n], s[_WEIGHT + n]
+            for n in range(size if len(motions) else 0):
+                motions[i, 6, start + n] = s[_Z + n]
+                for axis in range(3):
+                    motions[i, axis, start + n] = v = s[_V + axis * BLOCK + n]
+                    motions[i, 3 + axis, start + n] = s[_MEAN + axis * BLOCK + n] - v

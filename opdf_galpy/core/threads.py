@@ -1,9 +1,11 @@
 """Running a kernel over fixed chunks of tracers, so that threads never change a result.
 
-The pool is Python's and lives for one call. Numba's own pools are unsafe after a fork or when
-two threads call at once.
+The pool is Python's, and a child process makes its own. Numba's own pools are unsafe after a fork
+or when two threads call at once.
 """
 
+import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -54,10 +56,19 @@ def one_blas_thread() -> Any:
     return _libraries().limit(limits=1, user_api="blas")
 
 
+@cache
+def _pool(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, "opdf_galpy")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
 def map_chunks(work: Callable[[slice], _T], size: int, chunk: int = CHUNK) -> list[_T]:
     """Call ``work`` on each chunk of ``size`` rows, and return the results in order."""
     chunks = [slice(start, start + chunk) for start in range(0, size, chunk)]
-    if len(chunks) <= 1 or _threads == 1:
+    nested = threading.current_thread().name.startswith("opdf_galpy")
+    if len(chunks) <= 1 or _threads == 1 or nested:
         return [work(rows) for rows in chunks]
-    with ThreadPoolExecutor(min(_threads, len(chunks))) as pool:
-        return list(pool.map(work, chunks))
+    return list(_pool(_threads).map(work, chunks))

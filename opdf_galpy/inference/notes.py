@@ -79,6 +79,7 @@ def notes(result: Any) -> list[str]:
     lines += _frame_notes(meta)
     groups = meta.get("groups", 0)
     causes = [f"{groups} group" + "s" * (groups > 1)] * bool(groups)
+    causes += ["a real system's departures from any smooth model"] * meta.get("saturated", False)
     if causes := causes + ["clumps found in the sample"] * meta.get("hidden_clumps", False):
         worth = f"{meta['effective_tracers']:,.0f} independent tracers"
         lines.append(f"The errors allow for {' and '.join(causes)}: the sample is worth {worth}.")

@@ -69,7 +69,11 @@ def rise_left(point: "Point | Joint", root: Array) -> float:
 
 
 def settle(
-    trial: Trial, own: Array, root: Array | None = None, learnt: Array | None = None
+    trial: Trial,
+    own: Array,
+    root: Array | None = None,
+    learnt: Array | None = None,
+    slack: float = 1.0,
 ) -> tuple[Point, Array, Array | None]:
     """The peak in one potential, the root of its information, and what BFGS has ``learnt``.
 
@@ -78,9 +82,11 @@ def settle(
     point = Point(trial, own)
     root = root_of(point.information) if root is None else root
     for _ in range(ROUNDS):
-        point, done, learnt = _ascend(lambda own: Point(trial, own), point, root, 0.12, learnt)
+        point, done, learnt = _ascend(
+            lambda own: Point(trial, own), point, root, 0.12 * slack, learnt
+        )
         root = root_of(point.information)
-        if done or rise_left(point, root) < 0.01:
+        if done or rise_left(point, root) < 0.01 * slack**2:
             break
         learnt = None
     return point, root, learnt

@@ -12,7 +12,7 @@ from ..potentials.models.space import Space
 from ..units import G
 from .blocks.base import Setting
 from .blocks.distance import distance_modes
-from .blocks.scatter import scatter_modes
+from .blocks.scatter import DEX, scatter_modes
 from .climb import Joint, Potentials, climb
 from .drawn import DRAWS, MOST_TRIES, Drawn
 from .draws import Cloud, Function, Mixture, Straight, evenly
@@ -29,7 +29,9 @@ from .widened import Widened
 AGREED, KNOWN = 0.25, 1.0  # rms errors of ln L: where the exploring ends, and the most that passes
 MOST_ROUNDS = 6
 SETTLED, FINEST = 0.3, 3  # errors by which finer grids may move the mass, and their last level
+FLOOR = 0.5  # the share of a real system's scatter that counts in those errors
 NEAR, MOST_PASSES = 3.0, 6  # errors within which one pass of the orbit score is enough
+PILOT = 1200  # the fewest rows on which the climb of a far larger sample starts
 DEEP = 6.0  # the fall of ln(posterior) at which a walk ends
 
 Score = Callable[[list[Point], Array], Quadratic]  # from the populations at a point of the space
@@ -64,6 +66,14 @@ def summit(potentials: Potentials, likelihoods: Sequence[Likelihood]) -> Joint:
     A climb that gives many rows to the interlopers is tried against one from a mass that could
     hold most of them, and all those that are certain members.
     """
+    if max(len(each.sample.rows) for each in likelihoods) > 3.5 * PILOT:
+        pilots = [
+            each.of(each.sample.thinned(max(PILOT, len(each.sample.rows) // 8)))
+            for each in likelihoods
+        ]
+        if all(a.slices == b.slices for a, b in zip(pilots, likelihoods, strict=True)):
+            first = summit(potentials, pilots)
+            return climb(potentials, likelihoods, first.x, [point.own for point in first.points])
     scales = potentials.space.scales
     found = climb(
         potentials, likelihoods, _start(potentials, scales.mass), [e.start for e in likelihoods]
@@ -122,6 +132,7 @@ class Fit:
         self.scored: Quadratic | None = None
         self.among = self.potentials.radial.basis(np.array([space.scales.r_median]))[0]
         self._noise2 = min(sample.look.noise for sample in samples) ** 2
+        self._floor = departure["level"] * DEX * FLOOR
         self.frame = Frame(settings, samples, self.potentials)
         likelihoods = [
             Likelihood(each, self.potentials.radial, anisotropy, int(each.weight.sum() > 1500))
@@ -223,7 +234,8 @@ class Fit:
         covariance = self._covariance_of(self.quadratic, centre.x)
         self._covariance = straight.linear @ covariance @ straight.linear.T
         self._error = error = float(straight.slope @ covariance @ straight.slope) ** 0.5 + 1e-12
-        self.marginal.following = error > 0.25
+        self._slack = float(np.hypot(1, self._floor / error))  # the whole error over the tracers'
+        self.marginal.following, self.marginal.slack = error > 0.25, min(self._slack, 3)
         self._way = straight.linear @ covariance @ straight.slope / error**2
         walk = [(0.0, centre)]
         for way in (-1, 1):
@@ -257,7 +269,8 @@ class Fit:
         pair = walk[max(top - 1, 0)], walk[min(top + 1, len(walk) - 1)]
         apart = np.ptp(self.surface.amplitude(self._known(pair)[0]))
         tilt = np.ptp(self.marginal.refinement(finer, pair))
-        return float(tilt * min(self._error, apart / 2) / (apart + 1e-100))
+        shift = tilt * min(self._error, apart / 2) / (apart + 1e-100)
+        return float(shift / self._slack)
 
     def _first_mixture(self, walk: list[Peak]) -> Mixture:
         """The Fisher approximation, at each step of the walk, and once more twice as wide."""
@@ -271,7 +284,7 @@ class Fit:
         cloud, surface, size, error = self.cloud, self.surface, len(self.space.names), 0.0
         for index in range(MOST_ROUNDS + 1):
             surface.through(*self._known(self.marginal.peaks))
-            if index == MOST_ROUNDS or (index and error < AGREED):
+            if index == MOST_ROUNDS or (index and error < AGREED * self.marginal.slack):
                 break
             weights, _ = cloud.filled(surface, 400, cloud.tries + MOST_TRIES // 16)
             heights = surface(cloud.log_mass) + cloud.log_prior

@@ -88,7 +88,7 @@ class Likelihood:
         across = across | bool(self.wake)  # a projection of the shells cannot be rewound
         exact = np.all([each.blur == 0 for each in self.samples], axis=0)
         # The noise of the sums over nodes averages out over a larger sample.
-        vague = np.count_nonzero(across & ~exact)
+        vague = np.count_nonzero(across & ~exact) * sample.thinning
         count = (128 if vague < 1500 else 64 if vague < 6000 else 32) << self.level
         rows: list[Any] = [
             NodeRows(sample, self.radial, self.shells, np.flatnonzero(chosen), nodes, self.wake)

@@ -63,7 +63,11 @@ class Marginal:
         How the populations' parameters follow ln M at the anchors.
     following : bool
         Whether the rows' nodes are laid again for each potential, as a wide posterior needs.
+    slack : float
+        The factor by which the peaks may be less exact.
     """
+
+    slack = 1.0
 
     def __init__(
         self, potentials: Potentials, likelihoods: Sequence[Likelihood], x: Array, owns: list[Array]
@@ -95,19 +99,34 @@ class Marginal:
         owns, roots = [point.own for point, _ in found], [root for _, root in found]
         return Peak(x, self.potentials.log_mass(x), owns, roots, height, height + volume)
 
+    def _neighbours(self, log_mass: Array) -> tuple[Peak, Array]:
+        """The nearest peak, and the shares of the steps to the others that lead on from there.
+
+        They show how the populations follow the potential better than the `responses` do, as far
+        as that is linear.
+        """
+        known = np.array([peak.log_mass for peak in self.peaks])
+        metric, gaps = self.quadratic.information + np.eye(len(log_mass)), log_mass - known
+        nearest = np.argmin(np.vecdot(gaps @ metric, gaps))
+        apart = known - known[nearest]
+        products = apart @ metric @ apart.T
+        bend = 0.1 + 2 * products.diagonal() * np.square(apart).mean(axis=1)
+        shares = np.linalg.solve(products + np.diag(bend), apart @ metric @ gaps[nearest])
+        return self.peaks[nearest], shares
+
     def settled(self, x: Array) -> list[tuple[Point, Array]]:
         """Each population at its peak in a potential, and the root of its information."""
         mass, log_mass, found = self.potentials.mass(x), self.potentials.log_mass(x), []
-        gaps = log_mass - np.array([peak.log_mass for peak in self.peaks])
-        metric = self.quadratic.information + np.eye(len(log_mass))
-        near = self.peaks[np.argmin(np.vecdot(gaps @ metric, gaps))]
+        near, shares = self._neighbours(log_mass)
+        apart = np.array([peak.log_mass - near.log_mass for peak in self.peaks])
         for index, grids in enumerate(self._grids):
             like = None if self.following else grids
             trial = Trial(Grids(grids.likelihood, mass, self._laid_for[index], like), mass)
-            step = self.responses[index] @ (log_mass - near.log_mass)
+            step = self.responses[index] @ (log_mass - near.log_mass - shares @ apart)
+            step += shares @ [peak.owns[index] - near.owns[index] for peak in self.peaks]
             step /= max(1, np.sqrt(np.mean(step**2)) / 2)
             start = near.owns[index] + step, near.roots[index], self._learnt[index]
-            point, root, self._learnt[index] = settle(trial, *start)
+            point, root, self._learnt[index] = settle(trial, *start, self.slack)
             found.append((point, root))
         return found
 

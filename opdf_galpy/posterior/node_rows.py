@@ -27,14 +27,14 @@ AT_A_TIME = 2**17  # nodes
 def _normals(count: int) -> Array:
     """Sets of ``count`` even points in four dimensions. Each half has exact means and variances."""
     if count == 1:
-        return np.zeros((1, 1, 4))
+        return np.zeros((1, 4, 1))
     from scipy.stats import qmc
 
     rng = np.random.default_rng(count)
     bits = (qmc.Sobol(4, rng=rng).random(count // 4) * 2**30).astype(int)
     some = special.ndtri(((bits ^ rng.integers(2**30, size=(502, 1, 4))) + 0.5) / 2**30)
     some = np.linalg.solve(np.linalg.cholesky(some.mT @ some / (count // 4)), some.mT).mT
-    return np.concatenate([some, -some], axis=1).reshape(251, count, 4).copy()
+    return np.concatenate([some, -some], axis=1).reshape(251, count, 4).mT.copy()
 
 
 class Laid(NamedTuple):
@@ -93,7 +93,7 @@ class NodeRows(Rows):
         self._lines = np.column_stack([sample.geometry(lines), *own])
         sharp = (1 + sample.blur[index]) ** -2.0  # about the share of its information that is left
         self._sharp = representatives(self.weight * sharp, 256)
-        self._few, factors = representatives(self.weight, 4096)
+        self._few, factors = representatives(self.weight, np.clip(len(index) // 10, 2048, 8192))
         self._factors = factors * sharp[self._few], factors * (1 - sharp[self._few])
 
     def _chunks(self, work: Callable[[slice], Any]) -> list[Any]:

@@ -39,6 +39,7 @@ RISE = 1.0
 FALL = 1.5, 1.2  # there it also falls at fixed t: by the first, and the second more a unit of x
 LEEWAY = 0.5  # of those slopes
 ROUGHNESS = 0.04  # of ln f about any smooth form, which 1 / 0.04² exact tracers would show
+SATURATED = 20_000  # tracers of a real system, beyond which more only show how far it is from ideal
 
 # ln of the odds that a row is an interloper.
 STRAYS = -6.0, 1.5  # among tracers that were picked by their distances

@@ -17,7 +17,7 @@ from ..tracers.sightlines import Sightlines, axes_of
 from ..tracers.tracers import Tracers
 from .finding import Hints
 from .first_look import first_look
-from .priors import HALO, OUTSKIRTS, ROUGHNESS, VIRIAL
+from .priors import HALO, OUTSKIRTS, ROUGHNESS, SATURATED, VIRIAL
 from .weights import quantile
 
 BATCH = 2**17  # rows handled at a time
@@ -59,6 +59,11 @@ class Sample:
         Whether each row gives only its velocity at its measured place, as the density is given.
     scale, lever : float
         What the catalogued distances, and the Sun's own from the centre, are multiplied by.
+    tempering : float
+        A further factor on the weights of a very large sample. It is 1 for an ideal system, which
+        has no ``period``.
+    thinning : float
+        The rows of the whole sample for each one here.
     rewinder : Rewinder or None
         What takes nodes back to before a perturber came.
     noisy : bool
@@ -94,7 +99,7 @@ class Sample:
         The angular momentum under which f is flat: more where errors hide it anyway.
     """
 
-    scale = lever = 1.0
+    scale = lever = thinning = 1.0
     rewinder: Any = None
 
     def __init__(
@@ -137,13 +142,27 @@ class Sample:
             self._take(groups, count)
             self._describe()
         self.weight *= (1 - self.scored) * self.size / (count * clumping)
-        self.worth = self.effective_size / clumping
+        self.tempering = min(1.0, SATURATED / self.weight.sum()) if period else 1.0
+        self.weight *= self.tempering
+        self.worth = self.tempering * self.effective_size / clumping
 
     def changed(self, **attributes: Any) -> "Sample":
         """A copy with some attributes replaced."""
         other = copy.copy(self)
         vars(other).update(attributes)
         return other
+
+    def thinned(self, count: int) -> "Sample":
+        """An even share of the rows in the likelihood, with the same scales, priors and grids."""
+        if count >= len(self.rows):
+            return self
+        kept, names = spread_rows(len(self.rows), count), "rows weight r blur variance membership"
+        cut = {k: v[kept] for k in names.split() if (v := getattr(self, k)) is not None}
+        look = self.look._replace(centre=self.look.centre[kept], members=self.look.members[kept])
+        cut |= {"axes": self.axes[kept]} if self.outside else {}
+        cut |= {"labels": tuple(each[kept] for each in self.labels)} if self.labels else {}
+        thinning = self.thinning * len(self.rows) / count
+        return self.changed(lines=self.lines.take(kept), look=look, thinning=thinning, **cut)
 
     def unscored(self) -> "Sample":
         """The rows in the likelihood, with the weight that the orbit score took given back."""

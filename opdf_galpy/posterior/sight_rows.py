@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core import Array
+from ..core.projection import blurred, gathered
 from ..tracers.sightlines import Sightlines
 from .rows import Cases, Members, Part, Rows, Slopes
 from .sample import Sample
@@ -33,8 +34,11 @@ class SightRows(Rows):
 
     def __init__(self, sample: Sample, shells: Shells, index: np.ndarray) -> None:
         lines, self._projection = sample.lines.take(index), projection_of(shells.level)
-        lines, self._between = _shared_lines(sample, lines, ANNULI + 16 * shells.level)
-        self._back, views, mixings = self._between.T, [], []
+        lines, under, part = _shared_lines(sample, lines, ANNULI + 16 * shells.level)
+        self._places, views, mixings = (under, part), [], []
+        columns = np.column_stack([under, np.minimum(under + 1, len(lines) - 1)]).ravel()
+        entries = np.column_stack([1 - part, part]).ravel(), columns, 2 * np.arange(len(part) + 1)
+        self._between = sparse.csr_array(entries, shape=(len(part), len(lines)))
         for start in range(0, len(lines), BLOCK):
             some = lines.take(slice(start, start + BLOCK))
             volumes = sample.normalising(some, shells.edges) * np.ones((len(some), 1))
@@ -42,43 +46,41 @@ class SightRows(Rows):
             if (placed := np.isfinite(some.depth)).any():
                 volumes[placed] = sample.at_distance(some.take(placed), shells.edges)
             mixings.append(mixing(volumes, some.impact, shells))
-        self._views, self._mixing = self._between @ np.concatenate(views), np.concatenate(mixings)
-        super().__init__(sample, index, self._views.sum(axis=1))
+        self._line_views, self._mixing = np.concatenate(views), np.concatenate(mixings)
+        super().__init__(sample, index, self._between @ self._line_views.sum(axis=1))
         self._v, self._variance = self.lines.velocity[:, 2], sample.variance[index, 2]
         # The rows whose expected information stands for that of all.
         order = np.argsort(sample.r[index])
-        few, self._factors = representatives(self.weight[order], 28 * sample.populations)
+        count = 28 * np.clip(len(index) / 3000, 1, 30) ** 0.4 * sample.populations
+        few, self._factors = representatives(self.weight[order], int(count))
         self._few = few = order[few]
-        self._few_lines = self._between[few] @ self._mixing, self._views[few]
+        self._few_lines = self._between[few] @ self._mixing, self._views(few)
 
-    def _blur(self, v: Array, variance: Array, unit: float) -> tuple[Array, Array]:
-        """What each pair of Gaussians gives a measured velocity, and its slope with the shift."""
-        centres = (unit * self._projection.centres).astype(np.float32)
-        inverse = 1 / np.add((unit * self._projection.widths) ** 2, variance[..., None], dtype="f4")
-        offsets = [v[..., None].astype(np.float32) + sign * centres for sign in (-1, 1)]
-        height = np.sqrt(inverse * np.float32(1 / (8 * np.pi)))
-        low, high = (np.exp(np.maximum(o * o * inverse * -0.5, -60)) * height for o in offsets)
-        return low + high, (low * offsets[0] + high * offsets[1]) * inverse
+    def _views(self, rows: np.ndarray) -> Array:
+        return self._between[rows] @ self._line_views
+
+    def _pairs(self, state: State) -> Array:
+        return state.unit[0] * np.array(self._projection[:2])
 
     def members(self, _: Any, state: State, shift: Array | None) -> Members:
         table = (state.f @ self._projection.matrix.T).reshape(self._mixing.shape[1], -1)
-        shares = self._between @ (self._mixing @ table)
         v = self._v if shift is None else self._v - shift[:, 2]
-        blur, slopes = self._blur(v, self._variance, state.unit[0])
-        sums = np.einsum("ik,ik->i", shares, blur) + TINY
-        totals = self._views @ state.density + TINY
+        lines = self._mixing @ table, *self._places
+        blur, both = blurred(v, self._variance, self._pairs(state), lines)
+        sums = both[:, 0] + TINY
+        totals = self._between @ (self._line_views @ state.density) + TINY
         by_shift = None
         if shift is not None:
-            by_shift = np.outer(np.einsum("ik,ik->i", shares, slopes) / sums, [0, 0, 1])
+            by_shift = np.outer(both[:, 1] / sums, [0, 0, 1])
         return Members(np.log(sums / totals), totals, (blur, sums, by_shift))
 
     def gradient(
         self, state: State, members: Members, weight: Array, on_totals: Array
     ) -> tuple[float, Array, Array | None]:
         blur, sums, by_shift = members.kept
-        pull = self._mixing.T @ (self._back @ (blur * (weight / sums)[:, None]))
+        pull = self._mixing.T @ gathered(blur, weight / sums, *self._places, len(self._mixing))
         on_nodes = pull.reshape(len(state.f), -1) @ self._projection.matrix
-        on_shells = (on_totals - weight) / members.totals @ self._views
+        on_shells = (on_totals - weight) / members.totals @ self._between @ self._line_views
         return 0.0, on_nodes + on_shells[:, None], by_shift
 
     def _tables(self, state: State) -> np.ndarray:
@@ -96,13 +98,13 @@ class SightRows(Rows):
         return both.reshape(len(views), -1, tables.shape[2])
 
     def by_total(self, state: State, rows: np.ndarray) -> Array:
-        views = self._views[rows]
+        views = self._views(rows)
         return views @ state.by_shell / (views @ state.density + TINY)[:, None]
 
     def slopes(self, state: State, members: Members, rows: np.ndarray) -> Slopes:
         (blur, _, by_shift), tables, own = members.kept, self._tables(state), []
         for some in np.split(rows, range(BLOCK // 4, len(rows), BLOCK // 4)):
-            both = self._along(state, tables, self._between[some] @ self._mixing, self._views[some])
+            both = self._along(state, tables, self._between[some] @ self._mixing, self._views(some))
             both = (blur[some, None] @ both)[:, 0].astype(float)
             own.append(both[:, 1:] / (both[:, :1] + TINY))
         by_shift = np.zeros((len(rows), 3)) if by_shift is None else by_shift[rows]
@@ -129,7 +131,8 @@ class SightRows(Rows):
         shares[: len(parts), :, : -others.size] *= np.tile(np.gradient(_TRIED), len(parts))
         slopes = []
         for index, ((own, state, _), both) in enumerate(zip(parts, lines, strict=True)):
-            blur, moved = self._blur(v, variances[index], unit)
+            both_ways = blurred(v.ravel(), np.repeat(variances[index], v.shape[1]), self._pairs(state))
+            blur, moved = (each.reshape(*v.shape, -1) for each in both_ways)
             found, by_total = (blur @ both).astype(float), own.by_total(state, few)
             density, by_shift = found[..., 0] + TINY, np.zeros((v.size, 3))
             scores = (found[..., 1:] / density[..., None] - by_total[:, None]).reshape(v.size, -1)
@@ -144,14 +147,12 @@ class SightRows(Rows):
         return [Cases(rows, velocity, slopes, 0.0, shares.reshape(len(counts), -1))], []
 
 
-def _shared_lines(sample: Sample, lines: Sightlines, count: int) -> tuple[Sightlines, Any]:
-    """The lines along which f is projected, and the matrix that takes them to the rows."""
+def _shared_lines(sample: Sample, lines: Sightlines, count: int) -> tuple[Sightlines, Any, Array]:
+    """The lines along which f is projected, and the line and the part beyond it for each row."""
     own = lines.radius_limits is not None or lines.distance_limits is not None
     if own or len(lines) <= count or not sample.outside or np.isfinite(lines.depth).any():
-        return lines, sparse.eye_array(len(lines), format="csr")
+        return lines, np.arange(len(lines)), np.zeros(len(lines))
     x = np.log(np.maximum(lines.impact, sample.reach[0] / 4))
     grid = np.linspace(x.min(), x.max() + 1e-9, count)
     under, part = np.divmod(np.interp(x, grid, np.arange(count)).clip(0, count - 1.000001), 1)
-    columns = np.column_stack([under, under + 1]).astype(int).ravel()
-    entries = np.column_stack([1 - part, part]).ravel(), columns, 2 * np.arange(len(x) + 1)
-    return sample.probes(np.exp(grid)), sparse.csr_array(entries, shape=(len(x), count))
+    return sample.probes(np.exp(grid)), under.astype(np.int64), part

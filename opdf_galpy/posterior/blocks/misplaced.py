@@ -23,7 +23,7 @@ class Misplaced(Foreground):
 
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
-        speed, self.count, self._fixed = np.log(sample.look.speed), 2, None
+        speed, self.count = np.log(sample.look.speed), 2
         sight, sky = ((speed + mean, width) for mean, width in priors.MISPLACED_WIDTHS)
         pairs = {"odds": priors.STRAYS, "misplaced": priors.MISPLACED, "power": priors.SPREAD}
         pairs |= {"factor": priors.NEARER, "sight width": sight, "sky width": sky}
@@ -80,7 +80,12 @@ class Misplaced(Foreground):
         scale2 = factor**2 * sky2 + variance[:, :2].mean(axis=1), sight2 + variance[:, 2]
         sky, on_sky = log_student(square, scale2[0], priors.DEGREES[0], 2)
         sight, on_sight = log_student(v2, scale2[1], priors.DEGREES[0], 1)
-        logs[0] += self._parted(values, velocity, variance)[0][0] + np.log(2)
+        strays = (
+            self._fixed
+            if self._fixed and not imagined
+            else self._parted(values, velocity, variance)
+        )
+        logs[0] += strays[0][0] + np.log(len(strays[0]))
         logs[1] += sky * across + sight * along
         slopes[4] = (on_sight * v2 - 1) * sight2 / scale2[1] * along
         slopes[5] = (on_sky * square - 2) * factor**2 * sky2 / scale2[0] * across
