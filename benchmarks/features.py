@@ -26,6 +26,7 @@ from opdf_galpy.studies import mocks
 TRUTH, WINDOW = opdf.NFW(1e12 * u.Msun, 10), [20, 300] * u.kpc
 
 EXACT = {"distance_error": 0, "pm_error": 0 * u.mas / u.yr, "velocity_error": 0 * u.km / u.s}
+LAW = opdf.PowerLaw(opdf.Normal(2.8, 0.5))
 CURVE = opdf.CircularVelocity(30 * u.kpc, 170 * u.km / u.s, 10 * u.km / u.s)
 
 
@@ -40,6 +41,7 @@ def features(size, errors, folder):
 
     def command(name, *options):
         source = [str(path), "--unit", "distance=kpc", "--window", "20", "300"]
+        source += ["--complete"] * (name != "mass")
         words = [sys.executable, "-m", "opdf_galpy", name, *source, *map(str, options)]
         return lambda: subprocess.run(words, check=True, capture_output=True)
 
@@ -50,6 +52,10 @@ def features(size, errors, folder):
             stars, opdf.FreeForm(), constraints=[CURVE]
         ),
         "`fit`, projected": lambda: opdf.fit(flat.with_density("sample"), opdf.GeneralisedNFW()),
+        "`fit`, with a density and a distance scale": lambda: opdf.fit(
+            stars.with_density(LAW).with_distance_scale(opdf.Normal(1, 0.05)), opdf.NFW()
+        ),
+        "`fit`, with the LMC": lambda: opdf.fit(stars, opdf.NFW(), perturber=opdf.LMC()),
         "`fit`, by the score": lambda: opdf.fit(stars, opdf.NFW(), "score"),
         "`print`": lambda: repr(fresh[0]),
         "`write`": lambda: fresh[1].write(folder / "fit.ecsv"),
@@ -89,7 +95,12 @@ if __name__ == "__main__":
         for name, work in names.items():  # imports and kernels
             if not name.startswith("`opdf "):
                 work()
-        columns = [[*map(seconds, features(*case, Path(folder)).values())] for case in cases]
+        columns = []
+        for case in cases:
+            columns.append([])
+            for name, work in features(*case, Path(folder)).items():
+                columns[-1].append(seconds(work))
+                print(case, name, columns[-1][-1], file=sys.stderr, flush=True)
     header(["seconds", *(f"{size:,}{', errors' * errors}" for size, errors in cases)])
     for row in zip(names, *columns, strict=True):
         line(row)

@@ -10,18 +10,11 @@ from ..core.density import evaluate, locate
 from ..posterior.point import Point
 from ..posterior.rewinding import vectors
 from ..posterior.state import State
+from ..posterior.weights import chosen
 from ..tracers.sightlines import Sightlines
 
 DEPTHS = 48  # at which each line of sight is tried
 POOL = 8  # steady replicas from which each of a perturbed population is picked
-
-
-def _chosen(weights: Array, rows: np.ndarray, uniform: Array) -> np.ndarray:
-    """A column for each of ``uniform``, drawn by the weights in its own row."""
-    running = weights.cumsum(axis=1)
-    running = running / running[:, -1:] + np.arange(len(weights))[:, None]
-    found = running.ravel().searchsorted(rows + uniform) - rows * weights.shape[1]
-    return found.clip(0, weights.shape[1] - 1)
 
 
 def _depths(
@@ -43,7 +36,7 @@ def _depths(
     weights *= np.where(sharp, closest + z, near * np.hypot(width, z)) * ((closest + z) / unit) ** 2
     weights *= sample.completeness(r.ravel()).reshape(r.shape) / r**3
     rows = np.arange(len(lines))[:, None]
-    return z[rows, _chosen(weights + 1e-300, rows, rng.random((len(lines), count)))]
+    return z[rows, chosen(weights + 1e-300, rows, rng.random((len(lines), count)))]
 
 
 def replicas(point: Point, rows: np.ndarray, count: int, rng: np.random.Generator) -> Array:
@@ -54,8 +47,8 @@ def replicas(point: Point, rows: np.ndarray, count: int, rng: np.random.Generato
     if len(each) == 1:
         return each[0]
     places = np.arange(len(rows))[:, None]
-    chosen = _chosen(shares, places, rng.random((len(rows), count)))
-    return np.array(each)[chosen, places, np.arange(count)]
+    kind = chosen(shares, places, rng.random((len(rows), count)))
+    return np.array(each)[kind, places, np.arange(count)]
 
 
 def _stirred(point: Point, state: State, rows: Any, z: Array, velocity: Array) -> Array:
@@ -79,7 +72,7 @@ def _of(
     r, (first, second, third, turn) = np.hypot(b, z) + 1e-100, rng.random((4, *z.shape))
     place = np.interp(np.log(r), np.log(shells.radii), np.arange(len(shells.radii)))
     shell = (place + first).astype(int).clip(0, len(shells.radii) - 1)
-    speed, angle = np.divmod(_chosen(state.f, shell, second), len(rule.angles))
+    speed, angle = np.divmod(chosen(state.f, shell, second), len(rule.angles))
     v = state.unit[shell] * (rule.speeds[speed] + (third - 0.5) * rule.widths[speed])
     v_r = v * np.cos(rule.angles[angle]) * rng.choice([-1, 1], z.shape)
     v_t, turn = v * np.sin(rule.angles[angle]), 2 * np.pi * turn

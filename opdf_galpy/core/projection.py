@@ -29,11 +29,20 @@ def _blur(
     for i in range(len(v)):
         speed, noise2, share = v[i], variance[i], part[i]
         for k in range(len(centres)):
-            root, below, above = 1 / np.sqrt(widths2[k] + noise2), speed - centres[k], speed + centres[k]
+            root, below, above = (
+                1 / np.sqrt(widths2[k] + noise2),
+                speed - centres[k],
+                speed + centres[k],
+            )
             low, high = exp(-((below * root) ** 2) / 2) + 1e-26, exp(-((above * root) ** 2) / 2)
             own[k] = (low + high) * root / np.sqrt(8 * np.pi)
             moved[k] = (low * below + high * above) * root**3 / np.sqrt(8 * np.pi)
-        first, second, total, slope = table[under[i]], table[min(under[i] + 1, len(table) - 1)], 0.0, 0.0
+        first, second, total, slope = (
+            table[under[i]],
+            table[min(under[i] + 1, len(table) - 1)],
+            0.0,
+            0.0,
+        )
         for k in range(len(centres)):
             weight = first[k] + share * (second[k] - first[k])
             total, slope, values[i, k] = total + weight * own[k], slope + weight * moved[k], own[k]
@@ -73,7 +82,9 @@ def _gather(values: Array, weights: Array, under: Array, part: Array, out: Array
                 total[k] += rate * own[k]
 
 
-def gathered(values: np.ndarray, weights: Array, under: np.ndarray, part: Array, lines: int) -> Array:
+def gathered(
+    values: np.ndarray, weights: Array, under: np.ndarray, part: Array, lines: int
+) -> Array:
     """The slopes of the weighted total of `blurred`'s first sums with a table of so many lines."""
     out = np.zeros((lines, values.shape[1]))
     _gather(values, weights, under, part, out)

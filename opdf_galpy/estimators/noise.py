@@ -8,28 +8,33 @@ measures the information lost.
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..core import Array
 from ..core.block import Orbits
 from ..core.density import KINETIC, MOMENTUM, PLACE, evaluate, locate
+from ..core.threads import map_chunks, one_blas_thread
 from ..posterior.climb import Potentials, settle
-from ..posterior.fitting import quadratic_surface, summit
+from ..posterior.fitting import pilots_of, quadratic_surface, summit
 from ..posterior.likelihood import Grids, Likelihood, Trial
 from ..posterior.marginal import Marginal
 from ..posterior.node_rows import NodeRows
 from ..posterior.point import Point
 from ..posterior.radial import STEP, RadialGrid
 from ..posterior.sample import Sample, has_errors
+from ..posterior.weights import chosen
 from ..potentials.models.space import Priors, Space
 from ..potentials.profiles.profile import Profile
 from ..tracers.census import Census, Groups
 from ..units import KPC
 from .population import Part, Population, joined
 
-NODES, AT_A_TIME = 256, 512  # for each row, and the rows that are drawn together
+NODES, AT_A_TIME = 256, 256  # for each row, and the rows that are drawn together
 LEVEL = 1  # of the grids on which f is fitted: where errors dominate, coarser ones make it radial
+# The last draws of some tracers, with their potential and number, for the tests that follow.
+_DRAWN: WeakKeyDictionary[Any, tuple[Profile, int, list[Part]]] = WeakKeyDictionary()
 
 
 def copies_for(size: int) -> int:
@@ -48,40 +53,44 @@ def _sample_of(population: Population) -> Sample:
     return Sample(Census(tracers, partial=True), Groups([]), errors=True)
 
 
-def _drawn(point: Point, versions: list[tuple[Array, Array]], rng: np.random.Generator) -> Array:
-    """The radius, radial speed and tangential speed of a draw of each row, in each version.
+def _drawn(point: Point, versions: list[tuple[Array, Array]], chances: Array) -> Array:
+    """The radius, radial speed and tangential speed of draws of each row, in each version.
 
     Those are masses on the radial grid and a population's parameters, about those of ``point``.
-    A choice among few nodes would lean to where they were laid, so these have more than a fit's.
+    ``chances`` are uniform variates, for each version, draw and row. A choice among few nodes would
+    lean to where they were laid, so these have more than a fit's.
     """
     likelihood, size = point.likelihood, len(point.shift)
     sample, units = likelihood.sample, likelihood.shells.units(point.trial.mass)
     states = [Trial(point.trial.grids, mass).states(own)[0] for mass, own in versions]
-    nodes = np.empty((len(states), size, 4))
-    for index in np.split(np.arange(size), range(AT_A_TIME, size, AT_A_TIME)):
-        rows = NodeRows(sample, likelihood.radial, likelihood.shells, index, NODES)
-        laid = rows.lay(units, point.shift[index]).nodes
-        for own, state in zip(nodes, states, strict=True):
+    nodes, rows = np.empty((*chances.shape, 4)), np.arange(size)
+
+    def work(part: slice) -> None:
+        own = NodeRows(sample, likelihood.radial, likelihood.shells, index := rows[part], NODES)
+        laid, places = own.lay(units, None).nodes, np.arange(len(index))
+        for drawn, chance, state in zip(nodes, chances, states, strict=True):
             logs = evaluate(locate(laid, state.field), state.coefficients)
-            running = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
-            chosen = np.sum(running[:, :-1] < running[:, -1:] * rng.random((len(index), 1)), axis=1)
-            own[index] = laid[np.arange(len(index)), chosen]
+            weights = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -40))
+            drawn[:, part] = laid[places, chosen(weights, places, chance[:, part])]
+
+    map_chunks(work, size, AT_A_TIME)
+    nodes = nodes.reshape(-1, size, 4)
     r = np.exp(likelihood.radial.x[0] + STEP * nodes[..., PLACE])
     v_t = np.sqrt(np.maximum(np.exp(nodes[..., MOMENTUM]) - sample.softening**2, 0)) / r
     return np.stack([r, np.sqrt(np.maximum(2 * nodes[..., KINETIC] - v_t**2, 0)), v_t], axis=1)
 
 
 def _imputed(
-    population: Population, point: Point, versions: list[tuple[Array, Array]], rng: Any
+    population: Population, point: Point, versions: list[tuple[Array, Array]], each: int, rng: Any
 ) -> Population:
-    """The population with a copy of its tracers drawn in each of the ``versions``.
+    """The population with ``each`` copies of its tracers drawn in each of the ``versions``.
 
     The window cuts the measured radius, so a draw's own window moves with its error of distance.
     An interloper has no weight, and nor has a draw that falls outside the window.
     """
     measured, (low, high) = population.whole("the correction for errors"), population.window
     copies = []
-    for r, v_r, v_t in _drawn(point, versions, rng):
+    for r, v_r, v_t in _drawn(point, versions, rng.random((len(versions), each, population.size))):
         r_min = np.clip(measured.r_min * r / measured.r, low, None)
         r_max = np.clip(measured.r_max * r / measured.r, None, high)
         drawn = Orbits(r, v_r, v_t, r_min, r_max, measured.weight * point.mixed.chance)
@@ -99,12 +108,18 @@ def corrected(population: Population, profile: Profile) -> Population:
     """A population with any errors allowed for, in a potential that is given."""
     if not is_noisy(population):
         return population
+    copies, last = copies_for(population.size), _DRAWN.get(population.source)
+    if last and last[0] is profile and last[1] == population.size:
+        return replace(population, parts=last[2], copies=copies)
     sample = _sample_of(population)
-    likelihood = Likelihood(sample, RadialGrid([sample]), level=LEVEL)
-    mass = profile.mass(likelihood.radial.radii)
-    point = settle(Trial(Grids(likelihood, mass, likelihood.start), mass), likelihood.start)[0]
-    versions = [(mass, point.own)] * copies_for(population.size)
-    return _imputed(population, point, versions, np.random.default_rng(0))
+    whole = Likelihood(sample, RadialGrid([sample]), level=LEVEL)
+    mass, own = profile.mass(whole.radial.radii), whole.start
+    with one_blas_thread():
+        for likelihood in [*pilots_of([whole]), whole]:
+            own = (point := settle(Trial(Grids(likelihood, mass, own), mass), own)[0]).own
+        drawn = _imputed(population, point, [(mass, own)], copies, np.random.default_rng(0))
+    _DRAWN[population.source] = profile, population.size, list(drawn.parts)
+    return drawn
 
 
 def corrected_together(
@@ -127,5 +142,5 @@ def corrected_together(
         populations, marginal.points, marginal.responses, strict=True
     ):
         versions = list(zip(masses, point.own + changes @ response.T, strict=True))
-        imputed.append(_imputed(population, point, versions, rng))
+        imputed.append(_imputed(population, point, versions, 1, rng))
     return imputed

@@ -10,6 +10,7 @@ import numpy as np
 from ..core import Array
 from ..core.block import Orbits
 from ..tracers.census import FIELDS, Census, Groups, spread_rows
+from ..tracers.radial_density import RadialDensity
 from ..tracers.tracers import Tracers
 
 PART = 2**19  # rows handled at a time, which bounds every temporary array
@@ -133,6 +134,11 @@ def prepare(source: Any, groups: Groups | None = None, edges: bool = False) -> P
     """
     census = source if isinstance(source, Census) else Census(source, edges=edges)
     source, held = census.source, isinstance(census.source, Tracers)
+    if held and isinstance(source.density, RadialDensity):
+        raise ValueError(
+            "orbital phases need a fair sample in radius, and these tracers have a density from "
+            "elsewhere: only the default method of fit can use that"
+        )
     assert census.window is not None
     reader = _Reader(census, census.window, groups)
     return Population(

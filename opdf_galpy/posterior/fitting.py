@@ -31,7 +31,7 @@ MOST_ROUNDS = 6
 SETTLED, FINEST = 0.3, 3  # errors by which finer grids may move the mass, and their last level
 FLOOR = 0.5  # the share of a real system's scatter that counts in those errors
 NEAR, MOST_PASSES = 3.0, 6  # errors within which one pass of the orbit score is enough
-PILOT = 1200  # the fewest rows on which the climb of a far larger sample starts
+PILOT = 600  # the fewest members on which the climb of a far larger sample starts
 DEEP = 6.0  # the fall of ln(posterior) at which a walk ends
 
 Score = Callable[[list[Point], Array], Quadratic]  # from the populations at a point of the space
@@ -60,20 +60,30 @@ def _start(potentials: Potentials, mass: float) -> Array:
     return quadratic_surface(potentials, pull).minimum(x)
 
 
+def pilots_of(likelihoods: Sequence[Likelihood]) -> list[Likelihood]:
+    """Those of a share of the rows, if there are many and a share has the same parameters."""
+    pilots = []
+    for each in likelihoods:
+        size, share = (
+            len(each.sample.rows),
+            each.sample.look.members.sum() / each.sample.weight.sum(),
+        )
+        count = int(max(PILOT / np.clip(share, 1e-3, 1), size / 8))
+        pilots.append(each.of(each.sample.thinned(count)) if size > 3.5 * count else each)
+    if pilots == list(likelihoods):
+        return []
+    return pilots * all(a.slices == b.slices for a, b in zip(pilots, likelihoods, strict=True))
+
+
 def summit(potentials: Potentials, likelihoods: Sequence[Likelihood]) -> Joint:
     """The highest peak that is found.
 
     A climb that gives many rows to the interlopers is tried against one from a mass that could
     hold most of them, and all those that are certain members.
     """
-    if max(len(each.sample.rows) for each in likelihoods) > 3.5 * PILOT:
-        pilots = [
-            each.of(each.sample.thinned(max(PILOT, len(each.sample.rows) // 8)))
-            for each in likelihoods
-        ]
-        if all(a.slices == b.slices for a, b in zip(pilots, likelihoods, strict=True)):
-            first = summit(potentials, pilots)
-            return climb(potentials, likelihoods, first.x, [point.own for point in first.points])
+    if pilots := pilots_of(likelihoods):
+        first = summit(potentials, pilots)
+        return climb(potentials, likelihoods, first.x, [point.own for point in first.points])
     scales = potentials.space.scales
     found = climb(
         potentials, likelihoods, _start(potentials, scales.mass), [e.start for e in likelihoods]

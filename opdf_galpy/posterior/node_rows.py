@@ -21,6 +21,15 @@ from .wake import Wake
 from .weights import representatives
 
 AT_A_TIME = 2**17  # nodes
+# The direction numbers of Sobol's sequence in four dimensions. scipy's own take 0.6 s to import.
+SOBOL = np.transpose(
+    [
+        [1] * 10,
+        [1, 3, 5, 15, 17, 51, 85, 255, 257, 771],
+        [1, 3, 3, 9, 29, 23, 71, 197, 209, 627],
+        [1, 3, 1, 5, 31, 29, 81, 147, 433, 149],
+    ]
+)
 
 
 @functools.cache
@@ -28,10 +37,9 @@ def _normals(count: int) -> Array:
     """Sets of ``count`` even points in four dimensions. Each half has exact means and variances."""
     if count == 1:
         return np.zeros((1, 4, 1))
-    from scipy.stats import qmc
-
-    rng = np.random.default_rng(count)
-    bits = (qmc.Sobol(4, rng=rng).random(count // 4) * 2**30).astype(int)
+    rng, ranks = np.random.default_rng(count), np.arange(count // 4)[:, None, None]
+    places = np.arange(len(SOBOL))[:, None]
+    bits = np.bitwise_xor.reduce((ranks >> places & 1) * (SOBOL << 29 - places), axis=1)
     some = special.ndtri(((bits ^ rng.integers(2**30, size=(502, 1, 4))) + 0.5) / 2**30)
     some = np.linalg.solve(np.linalg.cholesky(some.mT @ some / (count // 4)), some.mT).mT
     return np.concatenate([some, -some], axis=1).reshape(251, count, 4).mT.copy()

@@ -131,7 +131,9 @@ class SightRows(Rows):
         shares[: len(parts), :, : -others.size] *= np.tile(np.gradient(_TRIED), len(parts))
         slopes = []
         for index, ((own, state, _), both) in enumerate(zip(parts, lines, strict=True)):
-            both_ways = blurred(v.ravel(), np.repeat(variances[index], v.shape[1]), self._pairs(state))
+            both_ways = blurred(
+                v.ravel(), np.repeat(variances[index], v.shape[1]), self._pairs(state)
+            )
             blur, moved = (each.reshape(*v.shape, -1) for each in both_ways)
             found, by_total = (blur @ both).astype(float), own.by_total(state, few)
             density, by_shift = found[..., 0] + TINY, np.zeros((v.size, 3))

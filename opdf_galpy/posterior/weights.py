@@ -20,3 +20,11 @@ def representatives(weights: Array, count: int) -> tuple[np.ndarray, Array]:
     marks = (np.arange(count) + np.arange(1, count + 1) * 0.618034 % 1) * running[-1] / count
     rows, repeats = np.unique(running.searchsorted(marks), return_counts=True)
     return rows, repeats * running[-1] / count
+
+
+def chosen(weights: np.ndarray, rows: np.ndarray, uniform: Array) -> np.ndarray:
+    """A column for each of ``uniform``, drawn by the weights in its own row."""
+    running = weights.cumsum(axis=1, dtype=float)
+    running = running / running[:, -1:] + np.arange(len(weights))[:, None]
+    found = running.ravel().searchsorted(rows + uniform) - rows * weights.shape[1]
+    return found.clip(0, weights.shape[1] - 1)

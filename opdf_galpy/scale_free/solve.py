@@ -7,6 +7,7 @@ from scipy.special import stdtrit
 
 from ..core import Array
 from ..tracers.naming import listing
+from ..tracers.radial_density import RadialDensity
 from ..tracers.rows import counted
 from ..tracers.tracers import Tracers
 from . import squares as squared
@@ -158,6 +159,11 @@ def density_slope(
     key, projected = form.selected_in, form.selected_in == "projected_r"
     window = tracers.projected_span if projected else tracers.span
     selected = tracers.limits is not None or tracers.completeness is not None
+    if isinstance(tracers.density, RadialDensity):
+        raise ValueError(
+            "these tracers have a density from elsewhere, so their own radii do not give gamma: "
+            "give gamma= (--gamma)"
+        )
     if projected and (selected or (form.cut == "3d" and window is None)):
         raise ValueError(
             "gamma cannot be fitted to projected radii when the selection is in true radius, as "

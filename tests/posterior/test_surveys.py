@@ -202,6 +202,8 @@ def test_the_command_takes_each_declaration(true, thinned, tmp_path, capsys):
             lambda s: opdf.fit(read(s.table["ra", "dec", "distance"]), SCALED, complete=True),
             'name it, as in columns={"radial_velocity"',
         ),
+        (lambda s: opdf.phase_test(s.with_density(opdf.PowerLaw(4)), TRUTH), "fair sample"),
+        (lambda s: opdf.tracer_mass(s.with_density(opdf.PowerLaw(4)), alpha=0.5), "give gamma"),
         (lambda s: s.with_distance_scale(opdf.Normal(1, 5)), "known to 25%"),
         (lambda s: steady(30).with_distance_scale(1.1), "on the sky"),
         (lambda s: s.with_limits(magnitude_min=18, magnitude_max=15), "the bright limit"),

@@ -188,7 +188,7 @@ class DistributionSolution(Solution):
                 "groups": len(self.groups),
                 "hidden_clumps": any(sample.clumping > 1 for sample in self.samples),
                 "saturated": any(sample.tempering < 1 for sample in self.samples),
-            "tension": self._tension(),
+                "tension": self._tension(),
                 "anisotropy_prior": self.anisotropy and list(self.anisotropy),
                 "interlopers": self.samples[0].interlopers,
                 "distance_error": distance_error(self.samples),
@@ -315,7 +315,9 @@ def _complete(census: Census, groups: Groups) -> Population | None:
     if census.complete < 5:
         return None
     held = isinstance(census.source, Tracers)
-    return prepare(census.source.with_membership(None) if held else census, groups)
+    return prepare(
+        census.source.with_membership(None).with_density(None) if held else census, groups
+    )
 
 
 def _mean_and_width(prior: Any) -> tuple[float, float] | None:

@@ -6,12 +6,16 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from ...units import G
 from ..libraries.adapter import as_profile, spherical_average
 from ..libraries.probing import library
-from .component import Constant
+from ..libraries.terms import Term
+from ..profiles.profile import FlattenedProfile, Profile
+from .component import Constant, terms_of
 from .model import Model
+from .parameters import Values
 
 
 class _Disc(NamedTuple):
@@ -69,12 +73,38 @@ def _expanded(discs: list[_Disc], bulge_density: float, ro: float, vo: float) ->
     return [spherical_average([disc, gp.SCFPotential(Acos=terms, a=0.1, ro=ro, vo=vo)])]
 
 
-def _mw2014() -> tuple[str, list[Any]]:
+def _galpys_mw2014() -> list[Any]:
     bulge, disc, _ = (part * 1.0 for part in library("galpy").gp.MWPotential2014)
     # The model is defined for these scales, whatever galpy is configured to use.
     for part in bulge, disc:
         part.turn_physical_on(ro=8.0, vo=220.0)
-    return "MWPotential2014's bulge and averaged disc", [bulge, spherical_average(disc)]
+    return [bulge, spherical_average(disc)]
+
+
+class _MW2014(Constant):
+    """It is the command's default, and galpy takes seconds to import: that waits for an export."""
+
+    def __init__(self) -> None:
+        r, (y, weights) = np.geomspace(1e-6, 1e6, 1400), np.polynomial.legendre.leggauss(96)
+        cosines, weights = ((y + 1) / 2) ** 4, 2 * weights * ((y + 1) / 2) ** 3
+
+        def disc(r: Any, cosine: Any) -> Any:  # r² times the radial force of a unit GM
+            z, height = r * cosine, np.hypot(r * cosine, 0.28)
+            return r * (r * r + 3 * z * z / height) / (r * r - z * z + (3 + height) ** 2) ** 1.5
+
+        def bulge(r: Any) -> Any:
+            return special.gammainc(0.6, (r / 1.9) ** 2)
+
+        inside = 8 * 220**2 / G  # of which the two have 5% and 60% of the pull at 8 kpc
+        round_, rate = 0.05 * inside * bulge(r) / bulge(8), 0.6 * inside / disc(8, 0)
+        masses = round_ + rate * disc(r[:, None], cosines) @ weights, round_ + rate * disc(r, 0)
+        super().__init__(
+            "MWPotential2014's bulge and averaged disc", None, FlattenedProfile(r, *masses)
+        )
+
+    def terms(self, values: Values, profile: Profile) -> list[Term]:
+        self._terms = self._terms or terms_of(as_profile(_galpys_mw2014()), self.label)
+        return self._terms
 
 
 def _mcmillan17() -> tuple[str, list[Any]]:
@@ -103,18 +133,19 @@ def _mw2022() -> tuple[str, list[Any]]:
 
 
 MILKY_WAYS: dict[str, Callable[[], tuple[str, list[Any]]]] = {
-    "mw2014": _mw2014,
     "mcmillan17": _mcmillan17,
     "cautun20": _cautun20,
     "mw2022": _mw2022,
 }
+NAMES = ("mw2014", *MILKY_WAYS)
 _FULL_NAMES = {"mwpotential2014": "mw2014", "milkywaypotential2022": "mw2022"}
 
 
 @cache
 def _baryons(key: str) -> Model:
-    label, parts = MILKY_WAYS[key]()
-    baryons = Constant(label, None, as_profile(parts))
+    if key in MILKY_WAYS:
+        label, parts = MILKY_WAYS[key]()
+    baryons = Constant(label, None, as_profile(parts)) if key in MILKY_WAYS else _MW2014()
     baryons.darkness = -1
     return Model(baryons)
 
@@ -144,6 +175,6 @@ def mw_baryons(name: str = "mw2014") -> Model:
     <Quantity 177. km / s>
     """
     key = _FULL_NAMES.get(str(name).lower(), str(name).lower())
-    if key not in MILKY_WAYS:
-        raise ValueError(f"{name!r} is not one of the Milky Way's models: {', '.join(MILKY_WAYS)}")
+    if key not in NAMES:
+        raise ValueError(f"{name!r} is not one of the Milky Way's models: {', '.join(NAMES)}")
     return _baryons(key)

@@ -7,7 +7,7 @@ from typing import Any
 from ..libraries.adapter import as_profile
 from ..libraries.probing import library
 from .core_nfw import CoreNFW
-from .milky_way import MILKY_WAYS, mw_baryons
+from .milky_way import NAMES, mw_baryons
 from .model import Model
 from .nfw import NFW
 from .parameters import Free
@@ -45,6 +45,6 @@ HALOES: dict[str, Callable[..., Model]] = {
     "plummer": partial(_halo, "Plummer", "PlummerPotential", {"b": 1.0}, (2 / 3) ** 0.5),
 }
 BARYONS: dict[str, Callable[[], Model | None]] = {
-    **{name: partial(mw_baryons, name) for name in MILKY_WAYS},
+    **{name: partial(mw_baryons, name) for name in NAMES},
     "none": lambda: None,
 }

@@ -5,7 +5,6 @@ from typing import Any
 
 import astropy.units as u
 import numpy as np
-from scipy.integrate import solve_ivp
 from scipy.optimize import nnls
 from scipy.special import gammainc
 
@@ -147,6 +146,7 @@ def from_function(function: Callable[[Any], Any], unit: Any) -> TabulatedProfile
 
 def _integral(density: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """The enclosed mass of a density, which is taken to be a power law at the very centre."""
+    from scipy.integrate import solve_ivp
 
     def growth(x: Array) -> Array:
         return 4 * np.pi * np.exp(3 * x) * density(np.exp(x))

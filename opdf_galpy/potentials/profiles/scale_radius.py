@@ -1,7 +1,6 @@
 """The radius at which a density has slope -2."""
 
 import numpy as np
-from scipy.signal import find_peaks
 
 from ...core import Array
 from .from_data import CELL
@@ -15,6 +14,8 @@ def scale_radius(profile: Profile, noisy: bool = False) -> float | None:
     Of several, the outermost clear one is the halo's. A ``noisy`` table is read on its own cells
     and smoothed over a factor of 4.5 on each side, and its highest significant peak is taken.
     """
+    from scipy.signal import find_peaks  # which brings all of scipy.stats
+
     r, width = np.geomspace(GRID[0], GRID[-1], 1400), 0.3
     if noisy and isinstance(profile, TabulatedProfile):
         # One knot to a cell at most, so that a long table is as quick and smooth as a short one.
