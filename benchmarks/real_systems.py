@@ -16,6 +16,7 @@ import numba
 import numpy as np
 import steady
 from astropy.table import Table
+from matplotlib.figure import Figure
 from scipy import optimize, stats
 
 import opdf_galpy as opdf
@@ -98,7 +99,9 @@ def halo_trial(projected, index):
 
 
 def haloes(trials):
-    """M(<R500), in 6D and from up to 500 subhaloes in 0.05-1 R200 along z."""
+    """M(<R500), in 6D and from up to 500 subhaloes in 0.05-1 R200 along z. It saves tng100.png."""
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    panels = figure.subplots(1, 2, sharey=True)
     hosts = np.array([each[0] for each in catalogue()])
     odd, counts = hosts["host"] % 2 == 1, np.array([each[3] for each in catalogue()])
     groups = {
@@ -114,6 +117,12 @@ def haloes(trials):
             more = f"{np.median(virial):+.3f}", f"{rms(virial):.3f}", f"{held.mean():.0%}"
             view = "projected" if projected else "6D"
             line([view, label, *cells(rows[chosen]), *more, f"{np.nanmedian(beta):.2f}"])
+        ax, miss, error = panels[int(projected)], *rows[~odd, :2].T
+        ax.errorbar(hosts["m500c"][~odd], miss, error, fmt="o", ms=3, elinewidth=0.6, alpha=0.8)
+        ax.axhline(0, c="k", lw=1)
+        ax.set(xscale="log", xlabel=r"true $M_{500}$ [$M_\odot$]", title=view)
+    panels[0].set_ylabel("fitted over true mass [dex]")
+    figure.savefig("tng100.png", dpi=100)
     for name in ("m500c", "m200c"):
         true = np.log10(hosts[name])
         miss = np.polyval(np.polyfit(rows[odd, -1], true[odd], 1), rows[~odd, -1]) - true[~odd]

@@ -1,6 +1,6 @@
 """The speed and memory of the kernels and of whole fits, against galpy in the same run.
 
-    python benchmarks/speed.py [kernels fits scaling threads startup]
+    python benchmarks/speed.py [kernels gradient fits scaling threads startup]
 
 The tracers have the orbits of the mock halo of Han et al. (2016) in ../shared/data, each at a
 fresh random phase. Run it on an idle machine. Every time is the best of several.
@@ -27,8 +27,10 @@ from galpy.actionAngle import actionAngleSpherical
 
 import opdf_galpy as opdf
 from opdf_galpy.core.phases import move_to_phases
+from opdf_galpy.core.threads import one_blas_thread
 from opdf_galpy.estimators.phases import resolve
 from opdf_galpy.estimators.population import prepare
+from opdf_galpy.posterior.point import Point
 from opdf_galpy.studies import mocks
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -144,6 +146,42 @@ def kernels():
     table(["one thread", "ns a tracer", "times galpy", "target", "gain from two threads"], rows)
 
 
+@numba.njit(fastmath=True)
+def products(basis, coefficients, values, sums):
+    """For each node, nine products to sum its spline, and nine to spread its weight."""
+    for node in range(len(values)):
+        value = np.float32(0)
+        for k in range(9):
+            value += basis[k, node] * coefficients[k]
+        values[node] = value
+    for k in range(9):
+        total = np.float32(0)
+        for node in range(len(values)):
+            total += basis[k, node] * values[node]
+        sums[k] = total
+
+
+def gradient():
+    """ln L and its gradient, beside those products and one exponential a node, all in cache."""
+    opdf.set_threads(1)
+    point = opdf.fit(noisy(10_000), opdf.NFW()).objective.solution.fit.points[0][0]
+    count = point.parts[0][0].members.kept.shares.size + point.states[0].f.size
+    basis, values = np.ones((9, 4096), np.float32), np.ones(4096, np.float32)
+    given, sums = np.full(9, -0.1, np.float32), np.empty(9, np.float32)
+
+    def floor():
+        for _ in range(count // len(values)):
+            products(basis, given, values, sums)
+            np.exp(values, out=values)
+
+    with one_blas_thread():
+        least, ours = best(floor), best(lambda: Point(point.trial, point.own).gradient)
+    rows = [
+        [f"{count:,}", *(f"{t / count * 1e9:.1f}" for t in (least, ours)), f"{ours / least:.1f}"]
+    ]
+    table(["nodes", "floor, ns a node", "the gradient", "ratio"], rows)
+
+
 def fits():
     galpy, rows = min(yardstick() for _ in range(3)), []
     opdf.set_threads(2)
@@ -179,9 +217,10 @@ def scaling():
     for kind, make, sizes in [
         ("exact", tracers.__wrapped__, (10**5, 10**6, 10**7)),
         ("with errors", noisy, (10**3, 10**4, 10**5)),
+        ("projected", dwarf, (10**3, 10**4, 10**5)),
     ]:
         for n in sizes:
-            work = partial(whole_fit, make(n))
+            work = partial(dwarf_fit if make is dwarf else whole_fit, make(n))
             most = peak(work)
             rows.append(
                 [f"{n:,} {kind}", f"{timeit.timeit(work, number=1):.2f}", f"{most / 1e6:.0f}"]
@@ -236,6 +275,8 @@ def startup():
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (kernels, fits, scaling, threads, startup)}
+    sections = {
+        each.__name__: each for each in (kernels, gradient, fits, scaling, threads, startup)
+    }
     for name in sys.argv[1:] or sections:
         sections[name]()

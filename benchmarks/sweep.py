@@ -1,6 +1,6 @@
 """Fit many random surveys of random steady states, and count how often the answer is wrong.
 
-    python benchmarks/sweep.py FIRST_SEED COUNT [--workers 2] [--show]
+    python benchmarks/sweep.py FIRST_SEED COUNT [--workers 2] [--show] [--plot FILE]
 
 Every seed draws its own halo, orbits, sample size, errors, gaps and foreground, so no table of
 chosen cases can hide a corner. `case(seed)` returns one, to study. The mocks use no code of the
@@ -308,6 +308,31 @@ def report(rows, show=False):
             print(f"{label:24}" + "".join(cells))
 
 
+def figure_of(rows):
+    """For each slice, the fits' misses over their errors, the errors, and how often they hold."""
+    from matplotlib.figure import Figure
+
+    labels, groups = zip(*slices([row for row in rows if "miss" in row]), strict=True)
+    figure = Figure(figsize=(10, 7.5), layout="constrained")
+    pulls, errors, held = figure.subplots(1, 3, sharey=True, width_ratios=[2, 1.3, 1.3])
+    for y, some in enumerate(groups):
+        each, found = np.array([row["miss"] / row["width"] for row in some]), summary(some)
+        pulls.plot(each, y + np.linspace(-0.25, 0.25, len(some)), ".", c="C0", ms=3, alpha=0.5)
+        pulls.plot(np.median(each), y, "k|", ms=12)
+        errors.plot(found["width"], y, "o", c="C0")
+        for key, level in [("in68", 0.683), ("in95", 0.954)]:
+            chance = np.sqrt(level * (1 - level) / len(some))
+            held.errorbar(100 * found[key], y, None, 100 * chance, "o", c="C0", ms=4)
+    names = [f"{label} ({len(some)})" for label, some in zip(labels, groups, strict=True)]
+    pulls.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names), -1))
+    pulls.set(xlabel="miss over error")
+    errors.set(xscale="log", xlabel="median error [dex]")
+    held.set(xlabel="the 68% and 95% intervals hold [%]")
+    for ax, x in [(pulls, 0), (held, 68.3), (held, 95.4)]:
+        ax.axvline(x, c="0.6", lw=1, zorder=0)
+    return figure
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
@@ -315,6 +340,10 @@ if __name__ == "__main__":
     parser.add_argument("--step", type=int, default=1, help="between seeds: 5 keeps one family")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--show", action="store_true", help="list the fits that failed")
+    parser.add_argument("--plot", metavar="FILE")
     arguments = parser.parse_args()
     last = arguments.first + arguments.count * arguments.step
-    report(run(range(arguments.first, last, arguments.step), arguments.workers), arguments.show)
+    rows = run(range(arguments.first, last, arguments.step), arguments.workers)
+    report(rows, arguments.show)
+    if arguments.plot:
+        figure_of(rows).savefig(arguments.plot, dpi=100)

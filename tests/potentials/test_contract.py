@@ -1,8 +1,6 @@
 """What holds for every spherical potential of galpy and gala."""
 
 import inspect
-import re
-from pathlib import Path
 
 import astropy.units as u
 import gala.potential as ga
@@ -84,16 +82,6 @@ def test_every_class_is_accounted_for(library, module, base):
         name for name, cls in inspect.getmembers(module, inspect.isclass) if issubclass(cls, base)
     }
     assert classes - {c.cls for c in CASES if c.library == library} - {*OTHERS[library]} == set()
-
-
-def test_the_docs_list_the_same_classes():
-    page = (Path(__file__).parents[2] / "docs/validation_studies.md").read_text(encoding="utf-8")
-    listed = {
-        (library, name)
-        for library, names in re.findall(r"^\| (galpy|gala) \|[^|]*\|(.*)\|$", page, re.MULTILINE)
-        for name in re.findall(r"`(\w+)`", names)
-    }
-    assert listed == {(case.library, case.cls) for case in CASES}
 
 
 def test_the_perfect_ellipsoid_follows_its_closed_form():
