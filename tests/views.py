@@ -63,8 +63,8 @@ def width(result, r):
 
 
 def assert_recovered(result, r, error, truth=TRUTH):
-    """M(<r) is within three of its errors, and those are under ``error`` dex."""
-    interval = result.enclosed_mass_interval(r, 0.997)
+    """M(<r) is within its 95% interval, and its error is under ``error`` dex."""
+    interval = result.enclosed_mass_interval(r, 0.954)
     assert holds(interval, truth.enclosed_mass(r)), u.Quantity(interval) / truth.enclosed_mass(r)
     assert width(result, r) < error
 

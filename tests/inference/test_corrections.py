@@ -25,7 +25,7 @@ def width(result):
 def test_noise_bias_is_removed_and_the_interval_widened(method):
     tracers = observed(5000, pm_error=0.2 * MASYR)
     result, plain = (ideal(tracers, opdf.NFW(), method, errors=flag) for flag in (True, False))
-    assert holds(result.enclosed_mass_interval(R, 0.997), TRUE)
+    assert holds(result.enclosed_mass_interval(R, 0.954), TRUE)
     assert plain.enclosed_mass(R) > (1.3 if method == "score" else 1.15) * TRUE
     assert result.uncorrected.enclosed_mass(R) == plain.enclosed_mass(R)
     assert plain.uncorrected is None
@@ -58,7 +58,7 @@ def test_distances_that_are_mostly_guesses_are_refused(method):
 def test_tracers_whose_errors_exceed_their_speeds_do_no_harm(method):
     errors = np.where(np.arange(600) % 10, 0.01, 5.0) * MASYR
     result = ideal(observed(600, pm_error=errors), opdf.NFW(), method)
-    assert holds(result.enclosed_mass_interval(R, 0.997), TRUE)
+    assert holds(result.enclosed_mass_interval(R, 0.954), TRUE)
     assert width(result) < 0.2
 
 
@@ -105,6 +105,7 @@ def test_copies_of_a_tracer_in_one_group_count_once(method):
     assert result.effective_tracers == pytest.approx(300, rel=0.25)
     naive, once = (ideal(each, model, method, clumps=False) for each in (copied, single))
     # The default leans less on f for more tracers, which costs a little.
+    # The default also fits f, whose prior counts for more in the smaller sample.
     assert width(naive) == pytest.approx(
         width(once) / 3, rel=0.15 if method == "distribution" else 0.1
     )

@@ -38,7 +38,7 @@ def test_a_dwarf_with_radial_orbits_and_no_hint_of_scale(data):
     tracers = tracers.within(0.01 * u.kpc, 2 * u.kpc)
     x = np.median(tracers.r.value)
     truth = 4 * np.pi * 6.4e7 * (np.log1p(x) - x / (1 + x)) * u.Msun
-    assert holds(opdf.fit(tracers, opdf.NFW()).enclosed_mass_interval(x * u.kpc, 0.997), truth)
+    assert holds(opdf.fit(tracers, opdf.NFW()).enclosed_mass_interval(x * u.kpc, 0.954), truth)
 
 
 def test_the_milky_ways_clusters_match_an_independent_prototype():
@@ -54,8 +54,8 @@ def test_a_dwarf_or_a_cluster_of_galaxies_needs_no_start(mass):
     truth = opdf.NFW(mass * u.Msun, 6)
     window = np.array([0.02, 1]) * truth.derived()["virial_radius"]
     result = opdf.fit(mocks.steady_state(truth, 3000, window, rng=0), opdf.NFW())
-    assert holds(result.interval("mass", 0.997), mass * u.Msun)
-    assert holds(result.interval("concentration", 0.997), 6)
+    assert holds(result.interval("mass", 0.954), mass * u.Msun)
+    assert holds(result.interval("concentration", 0.954), 6)
     assert not result.limits
 
 
@@ -66,7 +66,7 @@ def test_a_dwarf_or_a_cluster_of_galaxies_needs_no_start(mass):
 def test_every_method_finds_the_mass_with_a_like_error(method):
     model = opdf.NFW(concentration=10)
     result = opdf.fit(steady(1500), model, method, resamples=30)
-    assert holds(result.interval("mass", 0.997), 1e12 * u.Msun)
+    assert holds(result.interval("mass", 0.954), 1e12 * u.Msun)
     low, high = result.interval("mass")
     assert 0.01 < np.log10(high / low) / 2 < 0.04
     assert result.goodness.p_value > 0.01
@@ -95,7 +95,7 @@ def test_nearly_circular_orbits_bring_in_the_mean_phase():
     tracers, model = steady(400, circular=0.5), opdf.NFW(concentration=10)
     result, phase = opdf.fit(tracers, model, "score"), opdf.fit(tracers, model, "mean_phase")
     assert result.meta["with_phase"]
-    assert holds(result.interval("mass", 0.997), 1e12 * u.Msun)
+    assert holds(result.interval("mass", 0.954), 1e12 * u.Msun)
     assert result.covariance < 1.05 * phase.covariance
     assert not opdf.fit(steady(400), model, "score").meta["with_phase"]
 
@@ -106,7 +106,7 @@ def test_a_false_root_is_passed_over(method):
     potential += PlummerPotential(amp=6e10 * u.Msun, b=2 * u.kpc)
     tracers = mocks.steady_state(potential, 5000, [2, 150] * u.kpc, rng=1)
     result = opdf.fit(tracers, opdf.Template(potential, scale=opdf.Free(31.0)), method)
-    assert holds(result.interval("scale", 0.997), 1)
+    assert holds(result.interval("scale", 0.954), 1)
 
 
 @with_default_and_score
@@ -127,8 +127,8 @@ def test_populations_keep_their_own_windows(method):
         steady(1500, 2, [80, 300] * u.kpc, beta=-1),
     )
     both, alone = (opdf.fit(tracers, opdf.NFW(), method) for tracers in ([inner, outer], outer))
-    assert holds(both.interval("mass", 0.997), 1e12 * u.Msun)
-    assert holds(both.interval("concentration", 0.997), 10)
+    assert holds(both.interval("mass", 0.954), 1e12 * u.Msun)
+    assert holds(both.interval("concentration", 0.954), 10)
     assert both.covariance[1, 1] < alone.covariance[1, 1] / 4
     assert [p["window"] for p in both.meta["populations"]] == [[2, 30], [80, 300]]
 

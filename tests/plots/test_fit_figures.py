@@ -55,7 +55,7 @@ def test_the_density_is_nfws_and_its_band_is_the_range_over_the_region(result, s
     band = u.Quantity(result.density_interval(r))
     assert u.allclose(band, exact, rtol=0.04)  # interval_of takes a quarter of the draws
     assert u.allclose(u.Quantity(stored.density_interval(r)), band, rtol=0.015)
-    assert holds(result.density_interval(r, 0.997), nfw(TRUTH.parameters | TRUTH.derived(), r))
+    assert holds(result.density_interval(r, 0.954), nfw(TRUTH.parameters | TRUTH.derived(), r))
     with pytest.raises(ValueError, match="above zero"):
         result.density(0 * KPC)
 

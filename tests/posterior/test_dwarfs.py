@@ -177,7 +177,7 @@ def test_a_factor_needs_a_distance():
     with pytest.raises(ValueError, match="give distance="):
         result.j_factor(HALF)
     assert holds(
-        result.j_factor_interval(HALF, 0.997, distance=1 * u.Mpc), DWARF.j_factor(HALF, 1 * u.Mpc)
+        result.j_factor_interval(HALF, 0.954, distance=1 * u.Mpc), DWARF.j_factor(HALF, 1 * u.Mpc)
     )
 
 

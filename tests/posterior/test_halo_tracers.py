@@ -112,7 +112,7 @@ def test_without_proper_motions_the_interval_is_wide_until_the_anisotropy_is_giv
     free, told = (ideal(seen, SCALED, anisotropy=a) for a in (None, opdf.Normal(0.5, 0.05)))
     assert_recovered(free, R, 0.3)
     assert_recovered(told, R, 0.7 * width(free, R))
-    assert holds(free.anisotropy_interval(R, 0.997), 0.5)
+    assert holds(free.anisotropy_interval(R, 0.954), 0.5)
     assert told.anisotropy(R) == pytest.approx(0.5, abs=0.1)
     assert "Prior on the anisotropy: 0.5" in notes(told)
 

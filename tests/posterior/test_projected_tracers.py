@@ -49,7 +49,7 @@ def test_the_mass_near_the_half_light_radius_whatever_the_anisotropy(beta):
     result = fitted(spectra(1000, 2, beta=beta))
     r = 1.3 * np.median(spectra(1000, 2, beta=beta).projected_r)
     assert_recovered(result, r, 0.06, DWARF)
-    assert holds(result.anisotropy_interval(r, 0.997), beta)
+    assert holds(result.anisotropy_interval(r, 0.954), beta)
     assert result.goodness.p_value > 0.001
     assert "poorly fitted" not in notes(result)
 
@@ -128,7 +128,7 @@ def test_a_catalogue_on_the_sky_with_any_coordinates(lacking, fair):
     result = fitted(opdf.Tracers.from_table(table, host=host))
     assert_recovered(result, R, 1.3 * width(fair, R), DWARF)
     if "pm_dec" in table:  # which measures the anisotropy
-        assert holds(result.anisotropy_interval(R, 0.997), 0)
+        assert holds(result.anisotropy_interval(R, 0.954), 0)
         assert np.ptp(result.anisotropy_interval(R)) < 0.7 * np.ptp(fair.anisotropy_interval(R))
 
 

@@ -70,6 +70,7 @@ def test_a_plummer_sphere_on_the_sky():
     centres, widths, matrix = projection_of(0)
     shares = mixing(slices, impact, shells) @ (f @ matrix.T).reshape(-1, len(centres))
     surface = shares.sum(axis=1) * (1 + impact**2) ** 2
+    # The coarsest grid's shells and patches set these errors. A fit refines it where they matter.
     assert surface == pytest.approx(16 / 3 * np.pi * np.sqrt(2) * special.beta(1.5, 4.5), rel=0.05)
     variance = 0.55**2 * shares @ (centres**2 + widths**2) / shares.sum(axis=1)
     assert variance == pytest.approx(3 * np.pi / 64 / np.hypot(1, impact), rel=0.035)

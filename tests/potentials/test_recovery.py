@@ -13,7 +13,7 @@ import opdf_galpy as opdf
 from opdf_galpy import NFW, Family, Fixed, Free, Template
 from opdf_galpy.studies.mocks import steady_state
 
-THREE_SIGMA = 0.9973
+TWO_SIGMA = 0.954
 WINDOW = [2, 150] * KPC
 
 
@@ -24,7 +24,7 @@ def mock(potential, n=20_000):
 def assert_holds(result, truth):
     """The truth is within three sigma, and the interval is a measurement."""
     for name, value in truth.items():
-        low, high = result.interval(name, THREE_SIGMA)
+        low, high = result.interval(name, TWO_SIGMA)
         assert value / 3 < low < value < high < 3 * value, name
 
 
@@ -60,7 +60,7 @@ def test_a_template_recovers_the_potential(name):
     result = opdf.fit(mock(truth()), Template(template(), scale=None if scale else 1))
     assert_holds(result, {"amplitude": amplitude} | ({"scale": scale} if scale else {}))
     r = np.array([20.0])
-    low, high = result.enclosed_mass_interval(r * KPC, THREE_SIGMA)
+    low, high = result.enclosed_mass_interval(r * KPC, TWO_SIGMA)
     assert low.value < library_mass(truth(), r) < high.value
     assert low.value < library_mass(result.to_galpy(), r) < high.value
 

@@ -97,7 +97,7 @@ def test_a_stray_does_not_set_the_edge(make, radius):
 def test_a_window_wider_than_the_data_is_narrowed(make):
     result = fitted(make(X, V).within(0 * KPC, 600 * KPC))
     assert result.meta["window"] == pytest.approx(WINDOW.value, rel=0.02)
-    assert holds(result.interval("mass", level=0.997), TRUTH.parameters["mass"])
+    assert holds(result.interval("mass", level=0.954), TRUTH.parameters["mass"])
 
 
 def test_declared_limits_explain_an_empty_window():
