@@ -69,5 +69,13 @@ def assert_recovered(result, r, error, truth=TRUTH):
     assert width(result, r) < error
 
 
+def assert_unbiased(results, r, error, truth=TRUTH):
+    """The mean miss of several mocks is within 2.5 of its own, smaller, error."""
+    misses = [np.log10(each.enclosed_mass(r) / truth.enclosed_mass(r)).value for each in results]
+    errors = [width(each, r) for each in results]
+    assert abs(np.sum(misses)) < 2.5 * np.linalg.norm(errors), (misses, errors)
+    assert np.median(errors) < error
+
+
 def notes(result):
     return " ".join(result.to_dict()["notes"])

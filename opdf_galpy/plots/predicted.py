@@ -146,11 +146,11 @@ def velocities(result: FitResult, *, population: int = 0, ax: Axes | None = None
     dots = ax.scatter(r, v, size, chance[rows], **style)
     reach = 1.8 * np.abs(v[chance[rows] >= min(0.5, chance[rows].max())]).max()
     reach = min(reach, 1.05 * np.abs(v).max())
-    ax.set(xscale="log", xlabel=PROJECTED if sample.outside else RADIUS, ylim=(-reach, reach))
+    ax.set(xscale="log", xlabel=PROJECTED if sample.outside else RADIUS, ylim=(-1.3 * reach, reach))
     ax.set_xlim(max(r.min(), np.median(r) / 100) / 1.1, r.max() * 1.1)
     ax.set_ylabel(rf"velocity, {names[axis]} [$\mathrm{{km\,s^{{-1}}}}$]")
     log_ticks(ax.xaxis)
-    bar = ax.inset_axes((0.04, 0.05, 0.3, 0.025))
+    bar = ax.inset_axes((0.04, 0.015, 0.3, 0.025))
     ax.figure.colorbar(dots, bar, orientation="horizontal", ticks=[]).set_label(
         "chance of a member", size="small", labelpad=-17
     )

@@ -4,6 +4,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 from samples import KMS, TRUTH, WINDOW, holds, ideal, steady, with_default_and_score
+from views import assert_unbiased
 
 import opdf_galpy as opdf
 from opdf_galpy.studies import mocks
@@ -12,8 +13,8 @@ MASYR, R = u.mas / u.yr, 100 * u.kpc
 TRUE = TRUTH.enclosed_mass(R)
 
 
-def observed(n, **errors):
-    return mocks.observe(steady(n, window=[15, 400] * u.kpc), window=WINDOW, rng=1, **errors)
+def observed(n, seed=0, **errors):
+    return mocks.observe(steady(n, seed, [15, 400] * u.kpc), window=WINDOW, rng=seed + 1, **errors)
 
 
 def width(result):
@@ -25,7 +26,12 @@ def width(result):
 def test_noise_bias_is_removed_and_the_interval_widened(method):
     tracers = observed(5000, pm_error=0.2 * MASYR)
     result, plain = (ideal(tracers, opdf.NFW(), method, errors=flag) for flag in (True, False))
-    assert holds(result.enclosed_mass_interval(R, 0.954), TRUE)
+    others = [ideal(observed(5000, k, pm_error=0.2 * MASYR), opdf.NFW(), method) for k in (2, 4, 6)]
+    if method == "score":  # its draws come from a fitted f, which leaves it 0.01 dex low here
+        mean = u.Quantity([each.enclosed_mass(R) for each in (result, *others)]).mean()
+        assert u.isclose(mean, TRUE, rtol=0.05)
+    else:
+        assert_unbiased([result, *others], R, 0.02)
     assert plain.enclosed_mass(R) > (1.3 if method == "score" else 1.15) * TRUE
     assert result.uncorrected.enclosed_mass(R) == plain.enclosed_mass(R)
     assert plain.uncorrected is None

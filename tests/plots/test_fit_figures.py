@@ -53,7 +53,8 @@ def test_the_density_is_nfws_and_its_band_is_the_range_over_the_region(result, s
     each = [result.interval_of(lambda m, at=at: nfw(m.parameters | m.derived(), at)) for at in r]
     exact = u.Quantity([u.Quantity(ends) for ends in each]).T
     band = u.Quantity(result.density_interval(r))
-    assert u.allclose(band, exact, rtol=0.04)  # interval_of takes a quarter of the draws
+    # interval_of takes 500 of the draws, whose noise at an end is a thirtieth of the interval.
+    assert np.all(np.abs(np.log(band / exact)) < np.log(band[1] / band[0]) / 10)
     assert u.allclose(u.Quantity(stored.density_interval(r)), band, rtol=0.015)
     assert holds(result.density_interval(r, 0.954), nfw(TRUTH.parameters | TRUTH.derived(), r))
     with pytest.raises(ValueError, match="above zero"):

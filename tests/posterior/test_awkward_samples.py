@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 from galpy import potential as gp
 from samples import KMS, TRUTH, WINDOW, holds, ideal, steady
-from views import DWARF, MASYR, PROPER_MOTION, assert_recovered, from_the_sun, spectra, width
+from views import (
+    DWARF,
+    MASYR,
+    PROPER_MOTION,
+    assert_recovered,
+    assert_unbiased,
+    from_the_sun,
+    spectra,
+    width,
+)
 
 import opdf_galpy as opdf
 from opdf_galpy.studies import mocks
@@ -44,10 +53,6 @@ HALOES = {
     "nearly circular": (0.02, lambda: steady(500, circular=1)),
     "tangential": (0.15, lambda: steady(500, beta=-5)),
     "mostly weightless": (0.2, lambda: steady(300).with_weights(1.0 * (np.arange(300) < 20))),
-    "weights over eight decades": (
-        0.06,
-        lambda: steady(2000).with_weights(np.logspace(-8, 0, 2000)),
-    ),
     "useless velocities": (0.1, lambda: from_the_sun(500, velocity_error=1e3 * KMS)),
     "errors in distance alone": (
         0.05,
@@ -62,6 +67,11 @@ HALOES = {
 def test_a_halo(kind):
     error, make = HALOES[kind]
     assert_recovered(ideal(make(), opdf.NFW()), 70 * u.kpc, error)
+
+
+def test_weights_over_eight_decades():
+    samples = [steady(2000, seed).with_weights(np.logspace(-8, 0, 2000)) for seed in range(6)]
+    assert_unbiased([ideal(each, opdf.NFW()) for each in samples], 70 * u.kpc, 0.06)
 
 
 def test_useless_proper_motions_are_as_good_as_none():
@@ -100,9 +110,13 @@ def test_a_dwarf_with_few_stars_or_a_stray(n, first):
     ids=["black hole", "star cluster", "cored", "galaxy cluster"],
 )
 def test_a_host_of_any_size(potential, edge, p, projected):
-    tracers = mocks.steady_state(potential, 400, [1e-3, 1] * edge, beta=0, p=p, r_cut=edge, rng=0)
-    r = np.median(tracers.r)
-    if projected:
-        tracers = mocks.project(tracers, velocity_error=0 * KMS, rng=1).with_density("sample")
-    result = ideal(tracers, opdf.Template(potential, scale=1))
-    assert_recovered(result, r, 0.07, opdf.Fixed(potential))
+    results = []
+    for seed in 0, 2, 4:
+        settings = {"beta": 0, "p": p, "r_cut": edge, "rng": seed}
+        tracers = mocks.steady_state(potential, 400, [1e-3, 1] * edge, **settings)
+        r = np.median(tracers.r)
+        if projected:
+            tracers = mocks.project(tracers, velocity_error=0 * KMS, rng=seed + 1)
+            tracers = tracers.with_density("sample")
+        results.append(ideal(tracers, opdf.Template(potential, scale=1)))
+    assert_unbiased(results, r, 0.07, opdf.Fixed(potential))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from astropy.table import QTable, Table, vstack
 from samples import KMS, holds, ideal
-from views import DWARF, assert_recovered, dwarf, notes, width
+from views import DWARF, assert_recovered, assert_unbiased, dwarf, notes, spectra, width
 
 import opdf_galpy as opdf
 from opdf_galpy.cli.main import main
@@ -41,8 +41,10 @@ def uncut():
 
 
 def test_a_tenth_of_the_field_is_found_and_metallicity_sharpens_who_they_are(uncut):
-    blind = ideal(read(field(100, 900), columns={"feh": None}), opdf.NFW())
-    assert_recovered(blind, R, 0.25, DWARF)
+    light = spectra(5000, 1)  # which is not Plummer's
+    fields = [read(field(100, 900, seed), light, columns={"feh": None}) for seed in range(4)]
+    blind, *others = (ideal(each, opdf.NFW()) for each in fields)
+    assert_unbiased([blind, *others], R, 0.25, DWARF)
     assert_recovered(uncut, R, 0.12, DWARF)
     true = np.arange(1000) < 100
     wrong, more = (np.abs(result.membership - true).sum() for result in (uncut, blind))
@@ -74,13 +76,16 @@ def test_hedged_memberships_are_sharpened_and_zero_is_certain():
 
 
 def test_two_chemical_populations_are_told_apart_in_one_potential():
-    compact, wide = field(400, 50, 1, p=12), field(600, 0, 2, p=6)
-    compact["feh"][:400] += 0.9
-    result = ideal(read(vstack([compact, wide]), "sample").with_labels("feh"), opdf.NFW())
+    def fitted(seed):
+        compact, wide = field(400, 50, seed, p=12), field(600, 0, seed + 1, p=6)
+        compact["feh"][:400] += 0.9
+        return ideal(read(vstack([compact, wide]), "sample").with_labels("feh"), opdf.NFW())
+
+    result, *others = map(fitted, (1, 3, 5, 7))
     found = result.meta["populations"][0]
     assert [each["mean"] for each in found["labels"]["feh"]] == pytest.approx([-1.1, -2], abs=0.06)
     assert found["shares"][0][0] == pytest.approx(0.4, abs=0.05)
-    assert_recovered(result, R, 0.05, DWARF)
+    assert_unbiased([result, *others], R, 0.05, DWARF)
     assert result.goodness.p_value > 0.01 and "Chemical population 2" in notes(result)
 
 

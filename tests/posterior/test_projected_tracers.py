@@ -12,6 +12,7 @@ from views import (
     DWARF,
     PROPER_MOTION,
     assert_recovered,
+    assert_unbiased,
     blanked,
     dwarf,
     notes,
@@ -72,10 +73,11 @@ def test_spectra_that_favour_the_centre_are_put_right_by_photometry(form, photom
 def test_a_half_light_radius_serves_for_galpys_plummer_sphere():
     np.random.seed(0)  # noqa: NPY002 (galpy takes no generator)
     sphere = PlummerPotential(3e7 * u.Msun, 0.3 * u.kpc)
-    stars = opdf.Tracers.from_galpy(isotropicPlummerdf(sphere, ro=8, vo=220).sample(n=800))
+    stars = opdf.Tracers.from_galpy(isotropicPlummerdf(sphere, ro=8, vo=220).sample(n=3200))
     seen = opdf.studies.mocks.project(stars, velocity_error=1 * KMS, rng=1)
-    result = ideal(seen.with_density(0.3 * u.kpc), opdf.Template(sphere))
-    assert_recovered(result, 0.4 * u.kpc, 0.06, opdf.Fixed(sphere))
+    parts = [seen[k::4].with_density(0.3 * u.kpc) for k in range(4)]
+    result, *others = (ideal(each, opdf.Template(sphere)) for each in parts)
+    assert_unbiased([result, *others], 0.4 * u.kpc, 0.06, opdf.Fixed(sphere))
     profile = result.meta["populations"][0]["projected"]["dispersion"]
     expected = np.sqrt(3 * np.pi / 64 * 4.301e-6 * 3e7 / np.hypot(0.3, [0.15, 0.5]))
     assert np.interp([0.15, 0.5], profile["r"], profile["value"]) == pytest.approx(expected, 0.1)
@@ -123,10 +125,12 @@ def test_errors_as_large_as_the_dispersion_are_taken_out():
     ids=" ".join,
 )
 def test_a_catalogue_on_the_sky_with_any_coordinates(lacking, fair):
-    table, host = on_the_sky(dwarf(600), 80 * u.kpc)
-    table = {name: column for name, column in table.items() if name not in lacking}
-    result = fitted(opdf.Tracers.from_table(table, host=host))
-    assert_recovered(result, R, 1.3 * width(fair, R), DWARF)
+    results = []
+    for seed in range(3):
+        table, host = on_the_sky(dwarf(600, seed), 80 * u.kpc)
+        table = {name: column for name, column in table.items() if name not in lacking}
+        results.append(result := fitted(opdf.Tracers.from_table(table, host=host)))
+    assert_unbiased(results, R, 1.3 * width(fair, R), DWARF)
     if "pm_dec" in table:  # which measures the anisotropy
         assert holds(result.anisotropy_interval(R, 0.954), 0)
         assert np.ptp(result.anisotropy_interval(R)) < 0.7 * np.ptp(fair.anisotropy_interval(R))
