@@ -327,7 +327,9 @@ def figure_of(rows):
     pulls.set(yticks=range(len(names)), yticklabels=names, ylim=(len(names), -1))
     pulls.set(xlabel="miss over error")
     errors.set(xscale="log", xlabel="median error [dex]")
-    held.set(xlabel="the 68% and 95% intervals hold [%]")
+    errors.set_xticks([0.03, 0.1, 0.3], ["0.03", "0.1", "0.3"])
+    errors.minorticks_off()
+    held.set(xlabel="intervals that hold [%]", xlim=(25, 103))
     for ax, x in [(pulls, 0), (held, 68.3), (held, 95.4)]:
         ax.axvline(x, c="0.6", lw=1, zorder=0)
     return figure
