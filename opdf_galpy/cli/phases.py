@@ -38,6 +38,7 @@ def run(args: argparse.Namespace) -> None:
     """Test the phases, and print the tests."""
     from ..estimators.phases import phase_test
     from ..studies.diagnostics import phase_profile
+    from ..tracers.sightlines import is_exact
 
     tracers = load_tracers(args)
     potential, origin = _potential(args, tracers)
@@ -57,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(record | {"profiles": columns}, indent=2))
     else:
         show_reading(tracers, args)
-        print(_text(record, profiles, noisy=errors and tracers.noise is not None))
+        print(_text(record, profiles, noisy=errors and not is_exact(tracers.rows)))
     if args.output:
         _write(tracers, potential, record, args.output)
     if args.plot:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core import Array
 from ..tracers.measurements import require_at_rest
 from ..tracers.tracers import Tracers
 from .formulas import CUTS, ESTIMATORS
@@ -42,14 +41,9 @@ class Form(NamedTuple):
         return FORMS[self.estimator, self.velocity]
 
 
-def column(tracers: Tracers, key: str) -> Array:
-    """Return an attribute as plain floats, NaN where it is unknown."""
-    return tracers.rows[key] if key in tracers.rows else np.full(len(tracers), np.nan)
-
-
 def usable(tracers: Tracers, needs: tuple[str, ...]) -> np.ndarray:
     """Say which rows have all of these attributes."""
-    return np.isfinite(sum(column(tracers, key) for key in needs))
+    return np.isfinite(sum(getattr(tracers, key).value for key in needs))
 
 
 def choose(tracers: Tracers, estimator: str | None, velocity: str | None, cut: str | None) -> Form:
@@ -85,8 +79,8 @@ def choose(tracers: Tracers, estimator: str | None, velocity: str | None, cut: s
             )
     if "host" in tracers.record:
         fix = "check the heliocentric velocity in host= (--host), and remove any foreground stars"
-        likely = ~(column(tracers, "membership") < 0.5)
-        require_at_rest(column(tracers, "v_los_rest")[likely], "v_los_rest", fix)
+        likely = tracers.rows.get("membership", np.ones(len(tracers))) >= 0.5
+        require_at_rest(tracers.v_los_rest.value[likely], "v_los_rest", fix)
     selected_in = _selected_in(tracers, best[0], cut)
     own_cut = "3d" if selected_in == "r" else "projected"
     return Form(*best, cut or own_cut, selected_in, name is None)

@@ -11,7 +11,7 @@ from ..tracers.radial_density import RadialDensity
 from ..tracers.rows import counted
 from ..tracers.tracers import Tracers
 from . import squares as squared
-from .choice import SHARE, Form, choose, column, usable
+from .choice import SHARE, Form, choose, usable
 from .formulas import Slopes, Terms, weigh
 from .influence import Weighted
 from .settings import Settings
@@ -69,8 +69,7 @@ def solve(tracers: Tracers, settings: Settings) -> Weighing:
         if form.estimator == "RIE" and tracers.sin2_phi is not None:
             sin2_phi = tracers.sin2_phi[rows.at]
     else:
-        noise = tracers.noise if settings.errors else None
-        squares = squared.in_space(tracers, rows.at, form.estimator == "RIE", noise)
+        squares = squared.in_space(tracers, rows.at, form.estimator == "RIE", settings.errors)
     rows = squared.damp_noisy(rows, squares, radius**alpha)
     terms = weigh(
         form.estimator, slopes, radius, squares.corrected, rows.weight, r_out, form.cut, sin2_phi
@@ -143,7 +142,7 @@ def _table(tracers: Tracers, clumps: bool) -> Weighted:
 
 
 def _radii(tracers: Tracers, key: str, rows: Weighted) -> Array:
-    radius = column(tracers, key)[rows.at]
+    radius = getattr(tracers, key).value[rows.at]
     if not radius.all():
         raise ValueError(
             f"{listing(tracers.names[rows.at[radius == 0]])} lies at the very centre, where a "
@@ -217,7 +216,8 @@ def _beta(
             f"beta cannot be measured with 3D velocities for {known} of {used} tracers: give "
             "beta= (--beta), such as 0 for isotropy, and beta_error= (--beta-error)"
         )
-    scale, noise = _radii(tracers, "r", rows) ** alpha, tracers.noise if settings.errors else None
-    radial, full = (squared.in_space(tracers, rows.at, part, noise) for part in (True, False))
+    scale = _radii(tracers, "r", rows) ** alpha
+    radial = squared.in_space(tracers, rows.at, True, settings.errors)
+    full = squared.in_space(tracers, rows.at, False, settings.errors)
     rows = squared.damp_noisy(rows, full, scale)
     return measure_beta(radial.corrected, full.corrected - radial.corrected, rows)

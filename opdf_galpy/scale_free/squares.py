@@ -7,10 +7,10 @@ import numpy as np
 from scipy import optimize
 
 from ..core import Array
-from ..tracers.noise import Noise
+from ..tracers.rows import taken
+from ..tracers.sightlines import Sightlines, is_exact, sightlines_of
 from ..tracers.tracers import Tracers
 from ..tracers.vectors import dot, norm
-from .choice import column
 from .influence import Weighted
 
 
@@ -31,35 +31,35 @@ class Squares(NamedTuple):
 
 def line_of_sight(tracers: Tracers, index: np.ndarray, radius: str, errors: bool) -> Squares:
     """Return v_los² for some rows, whose radius is the attribute ``radius``."""
-    measured = column(tracers, "v_los_rest")[index] ** 2
+    measured = tracers.v_los_rest.value[index] ** 2
     if not (errors and {"v_los_rest_error", f"{radius}_error"} & tracers.rows.keys()):
         return Squares(measured)
-    noise = np.nan_to_num(column(tracers, "v_los_rest_error")[index]) ** 2
-    spread = np.nan_to_num(column(tracers, f"{radius}_error")[index])
-    relative = spread / np.hypot(column(tracers, radius)[index], spread)
+    noise = np.nan_to_num(tracers.v_los_rest_error.value[index]) ** 2
+    spread = np.nan_to_num(getattr(tracers, f"{radius}_error").value[index])
+    relative = spread / np.hypot(tracers.rows[radius][index], spread)
     return Squares(measured, noise, _variance(measured * noise, noise**2), 0.0, relative)
 
 
-def in_space(tracers: Tracers, index: np.ndarray, radial: bool, noise: Noise | None) -> Squares:
+def in_space(tracers: Tracers, index: np.ndarray, radial: bool, errors: bool) -> Squares:
     """Return v_r² or v² for some rows."""
-    measured = column(tracers, "v_r")[index] ** 2
+    measured = tracers.v_r.value[index] ** 2
     if not radial:
-        measured = measured + column(tracers, "v_t")[index] ** 2
-    if noise is None:
+        measured = measured + tracers.v_t.value[index] ** 2
+    if not errors or is_exact(tracers.rows):
         return Squares(measured)
-    position, velocity = noise.position[index], np.nan_to_num(noise.velocity[index])
+    # Only the errors of a sky catalogue lie along the observer's lines of sight.
+    observer = tracers.observer if "ra" in tracers.rows else None
+    lines = sightlines_of(taken(tracers.rows, index), tracers.geometry, observer)
+    assert lines.covariance is not None
 
-    def counted(position: Array, velocity: Array) -> Array:
+    def part_of(position: Array, velocity: Array) -> Array:
         outward = position / norm(position)[:, None]
         return dot(velocity, outward)[:, None] * outward if radial else velocity
 
-    squares, log_radii = [], []
-    for sign in (1, -1):
-        stretch = np.expm1(sign * noise.log_distance_error[index])[:, None]
-        moved = position + stretch * noise.position_lever[index]
-        squares.append(norm(counted(moved, velocity + stretch * noise.velocity_lever[index])) ** 2)
-        log_radii.append(np.log(norm(moved)))
-    covariance, part = noise.velocity_covariance[index], counted(position, velocity)
+    farther, nearer = (_moved(lines, sign * lines.log_distance_error) for sign in (1, -1))
+    far, near = (norm(part_of(*moved)) ** 2 for moved in (farther, nearer))
+    position, velocity = _moved(lines, np.zeros(len(lines)))
+    covariance, part = lines.covariance, part_of(position, velocity)
     if radial:
         trace = np.einsum("ni,nij,nj->n", position, covariance, position) / dot(position, position)
         trace_of_square = trace**2
@@ -68,11 +68,20 @@ def in_space(tracers: Tracers, index: np.ndarray, radial: bool, noise: Noise | N
         trace_of_square = np.einsum("nij,nij->n", covariance, covariance)
     return Squares(
         measured,
-        trace + (squares[0] + squares[1]) / 2 - dot(part, part),
+        trace + (far + near) / 2 - dot(part, part),
         _variance(np.einsum("ni,nij,nj->n", part, covariance, part), trace_of_square),
-        (squares[0] - squares[1]) / 2,
-        (log_radii[0] - log_radii[1]) / 2,
+        (far - near) / 2,
+        np.log(norm(farther[0]) / norm(nearer[0])) / 2,
     )
+
+
+def _moved(lines: Sightlines, log_factor: Array) -> tuple[Array, Array]:
+    """Return the positions and velocities at ``exp(log_factor)`` times the measured distances."""
+    stretch, velocity = np.expm1(log_factor), np.nan_to_num(lines.velocity)
+    if lines.angular:
+        velocity[:, :2] += stretch[:, None] * (velocity[:, :2] - lines.drift)
+    depth = lines.depth + stretch * lines.reference
+    return np.column_stack([lines.impact, 0 * depth, depth]), velocity
 
 
 def _variance(along: Array, trace_of_square: Array) -> Array:

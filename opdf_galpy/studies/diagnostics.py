@@ -15,6 +15,7 @@ from ..estimators.radial_likelihood import MAX_BINS, RadialBins
 from ..estimators.uniformity import effective_count, uniformity
 from ..potentials.libraries.adapter import as_profile
 from ..potentials.profiles.profile import Profile
+from ..tracers.sightlines import is_exact
 from ..tracers.tracers import Tracers
 from ..units import KMS, KPC
 
@@ -57,7 +58,7 @@ def equal_counts(values: Array, bins: int, fewest: int = FEWEST) -> Array:
 
 def without_errors(tracers: Tracers, potential: Any) -> Tracers:
     """One draw of each tracer's true orbit in a potential. Exact tracers come back as they are."""
-    if tracers.noise is None or not is_noisy(population := prepare(tracers)):
+    if is_exact(tracers.rows) or not is_noisy(population := prepare(tracers)):
         return tracers
     drawn = joined(part.first for part in corrected(population, as_profile(potential)).parts)
     rows = {key: getattr(drawn, key) for key in ("r", "v_r", "v_t", "r_min", "r_max", "weight")}

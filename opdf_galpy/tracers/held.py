@@ -117,7 +117,7 @@ class Held:
     @property
     def noise(self) -> Noise | None:
         """The measurement errors, or None if the input had none."""
-        return noise_of(self.rows)
+        return noise_of(self.rows, self.observer)
 
     @property
     def sightlines(self) -> Sightlines:

@@ -100,9 +100,6 @@ def on_the_sky(
         kicks = np.nan_to_num(kicks, copy=False)
         rows |= blank | {
             "velocity_covariance": np.einsum("nki,nkj->nij", kicks, kicks),
-            "log_distance_error": depth / rows["distance"],
-            "position_lever": distance * sight,
-            "velocity_lever": across,
             "r_error": np.nan_to_num(depth * np.sqrt(1 - rows["sin2_phi"])),
             "v_los_rest_error": away,
         }
@@ -149,7 +146,8 @@ def about_the_host(values: Rows, labels: Rows) -> dict[str, Any]:
         rows, components = vectors.cartesian_rows(position, velocity), VELOCITY
         if errors:
             scatter = np.column_stack([errors.get(name, zero) for name in POSITION])
-            errors["r"] = np.nan_to_num(vectors.norm(scatter * position) / _above_zero(rows["r"]))
+            radius = np.where(rows["r"] > 0, rows["r"], np.inf)
+            errors["r"] = np.nan_to_num(vectors.norm(scatter * position) / radius)
     else:
         rows, components = {name: values[name] for name in measured}, ("v_r", "v_t", "v_t")
     kept = "r", "projected_r", "v_los_rest", "v_sky_r", "v_sky_t"
@@ -158,13 +156,8 @@ def about_the_host(values: Rows, labels: Rows) -> dict[str, Any]:
         rows.setdefault("v_t", zero + np.nan)
         variance = np.column_stack([errors.get(name, zero) ** 2 for name in components])
         rows["velocity_covariance"] = variance[:, :, None] * np.eye(3)
-        rows["log_distance_error"] = errors.get("r", zero) / _above_zero(rows["r"])
     geometry = "distant" if "projected_r" in rows else "sun" if "sin2_phi" in rows else None
     return {"rows": rows | blank | labels, "geometry": geometry}
-
-
-def _above_zero(r: Array) -> Array:
-    return np.where(r > 0, r, np.inf)
 
 
 def _errors(values: Rows, names: Any) -> tuple[Rows, Rows]:

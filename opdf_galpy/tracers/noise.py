@@ -1,11 +1,13 @@
-"""Measurement errors in the form that the estimators use."""
+"""`Tracers.noise`: the errors along Cartesian axes, for users. Estimators use `Sightlines`."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..core import Array
+from .observables import KMS_PER_MASYR_KPC
 from .rows import Rows
+from .vectors import Observer, triad
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,7 @@ class Noise:
     velocity_lever: Array
 
 
-def noise_of(rows: Rows) -> Noise | None:
+def noise_of(rows: Rows, observer: Observer | None) -> Noise | None:
     """Gather the errors in ``rows``, or return None if they have none."""
     if "velocity_covariance" not in rows:
         return None
@@ -42,11 +44,13 @@ def noise_of(rows: Rows) -> Noise | None:
         zero = np.zeros_like(rows["r"])
         position = np.column_stack([rows["r"], zero, zero])
         velocity = np.column_stack([rows["v_r"], rows["v_t"], zero])
-    return Noise(
-        position,
-        velocity,
-        np.nan_to_num(rows["velocity_covariance"]),
-        np.nan_to_num(rows["log_distance_error"]),
-        np.nan_to_num(rows.get("position_lever", position)),
-        np.nan_to_num(rows.get("velocity_lever", np.zeros_like(velocity))),
-    )
+    if observer is not None and "ra" in rows:
+        distance, error = rows["distance"], rows.get("distance_error", 0.0)
+        sight, east, north = np.array(triad(rows["ra"], rows["dec"])) @ observer.rotation.T
+        motion = rows["pm_ra_cosdec"][:, None] * east + rows["pm_dec"][:, None] * north
+        levers = distance[:, None] * [sight, KMS_PER_MASYR_KPC * motion]
+    else:
+        distance, error = np.where(rows["r"] > 0, rows["r"], np.inf), rows.get("r_error", 0.0)
+        levers = position, np.zeros_like(velocity)
+    errors = rows["velocity_covariance"], error / distance, *levers
+    return Noise(position, velocity, *map(np.nan_to_num, errors))

@@ -14,7 +14,7 @@ from .naming import names_of, refuse
 #   about the host   position, velocity, r, v_r, v_t
 #   on the sky       the keys of `observables.OBSERVABLES`; sight, the unit vector from the observer
 #   in projection    projected_r, v_los_rest, v_sky_r, v_sky_t, sin2_phi
-#   errors in 3D     velocity_covariance, log_distance_error, position_lever, velocity_lever
+#   errors in 3D     velocity_covariance
 #   selection        r_min, r_max; radius_limits and distance_limits, as they were given
 #   of each row      name, row, key, weight, membership, magnitude, group, grouped, feh, labels,
 #                    blank_errors; and a particle's mass, id and subhalo

@@ -76,6 +76,12 @@ class Sightlines:
         return replace(self, **cut)
 
 
+def is_exact(rows: Rows) -> bool:
+    """Say whether rows have no column of errors in distance or velocity."""
+    errors = "velocity_covariance", "r_error", "v_los_rest_error", "v_sky_r_error"
+    return rows.keys().isdisjoint(errors)
+
+
 def sightlines_of(rows: Rows, geometry: str | None, observer: Observer | None) -> Sightlines:
     """Return the sightlines of the rows of `Tracers`."""
     count = len(next(iter(rows.values())))
@@ -91,10 +97,9 @@ def sightlines_of(rows: Rows, geometry: str | None, observer: Observer | None) -
         )
     else:
         kind, form = geometry, _from_a_table
-    noisy = rows.keys() & {"velocity_covariance", "v_los_rest_error", "r_error", "v_sky_r_error"}
     shapes: dict[str, tuple[int, ...]] = {"velocity": (3,), "drift": (2,)}
     shapes |= dict.fromkeys(["impact", "closest", "depth", "log_distance_error", "reference"], ())
-    shapes |= {"covariance": (3, 3)} if noisy else {}
+    shapes |= {} if is_exact(rows) else {"covariance": (3, 3)}
     arrays: dict[str, Any] = {key: np.zeros((count, *shape)) for key, shape in shapes.items()}
     if "ra" in rows and observer is not None:
         rows = rows | {"reference": _reference(rows["distance"], observer, kind)}

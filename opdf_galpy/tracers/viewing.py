@@ -129,8 +129,6 @@ class Viewing(Held):
                 centre = u.Quantity(centre, own)
             place = vector(centre, KPC, "centre")
         rows = rows | cartesian_rows(rows["position"] - place, rows["velocity"])
-        if "log_distance_error" in rows:
-            rows["log_distance_error"] = rows["r_error"] / np.where(rows["r"], rows["r"], np.inf)
         total = place + self.record.get("centre_kpc", 0.0)
         return replace(self, rows=rows, record=self.record | {"centre_kpc": total.tolist()})
 
