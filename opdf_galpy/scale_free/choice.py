@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tracers.gaps import missing
 from ..tracers.measurements import require_at_rest
 from ..tracers.tracers import Tracers
 from .formulas import CUTS, ESTIMATORS
@@ -41,9 +42,9 @@ class Form(NamedTuple):
         return FORMS[self.estimator, self.velocity]
 
 
-def usable(tracers: Tracers, needs: tuple[str, ...]) -> np.ndarray:
+def usable(tracers: Tracers, *needs: str) -> np.ndarray:
     """Say which rows have all of these attributes."""
-    return np.isfinite(sum(getattr(tracers, key).value for key in needs))
+    return ~missing(tracers.rows, *needs)
 
 
 def choose(tracers: Tracers, estimator: str | None, velocity: str | None, cut: str | None) -> Form:
@@ -56,7 +57,7 @@ def choose(tracers: Tracers, estimator: str | None, velocity: str | None, cut: s
     asked = [form for form in FORMS if name in (None, form[0]) and velocity in (None, form[1])]
     if not asked:
         raise ValueError(f"{name} does not work from velocity={velocity!r}: leave one of them out")
-    counts = {form: int(usable(tracers, FORMS[form]).sum()) for form in asked}
+    counts = {form: int(usable(tracers, *FORMS[form]).sum()) for form in asked}
     objections = {form: _objection(form, tracers) for form in asked}
     fitting = [form for form in asked if counts[form] and not objections[form]]
     if not fitting:
@@ -70,7 +71,7 @@ def choose(tracers: Tracers, estimator: str | None, velocity: str | None, cut: s
             "observer inside the host or LIE for one far outside it"
         )
     if best[1] == "3d" and velocity is None and tracers.geometry in ("host", "distant"):
-        along = int(usable(tracers, ("v_los_rest",)).sum())
+        along = int(usable(tracers, "v_los_rest").sum())
         if counts[best] < SHARE * along:
             raise ValueError(
                 f"{best[0]} needs 3D velocities, which only {counts[best]} of the {along} tracers "
@@ -102,7 +103,7 @@ def _objection(form: tuple[str, str], tracers: Tracers) -> str | None:
 
 
 def _lack(form: tuple[str, str], tracers: Tracers) -> str:
-    absent = [key for key in FORMS[form] if not usable(tracers, (key,)).any()] or FORMS[form]
+    absent = [key for key in FORMS[form] if not usable(tracers, key).any()] or FORMS[form]
     unseen = "v_los_rest" in absent and tracers.geometry is None and tracers.position is not None
     hint = " (choose a view with seen_from, or --seen-from)" if unseen else ""
     return f"{form[0]} needs {' and '.join(WORDS[k] for k in absent)}, which no tracer has{hint}"
@@ -119,5 +120,5 @@ def _selected_in(tracers: Tracers, estimator: str, cut: str | None) -> str:
             "the tracers were cut in both true and projected radius, and no factor is exact for "
             "that: say which cut matters more, with cut='3d' or cut='projected' (--cut)"
         )
-    has_r = usable(tracers, ("r",)).mean() >= SHARE or estimator != "PIE"
+    has_r = usable(tracers, "r").mean() >= SHARE or estimator != "PIE"
     return "r" if has_r and cut != "projected" else "projected_r"

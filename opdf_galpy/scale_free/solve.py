@@ -45,7 +45,7 @@ def solve(tracers: Tracers, settings: Settings) -> Weighing:
     """Weigh the host."""
     form = choose(tracers, settings.estimator, settings.velocity, settings.cut)
     table = _table(tracers, settings.clumps)
-    rows = table.where(usable(tracers, form.needs)[table.at])
+    rows = table.where(usable(tracers, *form.needs)[table.at])
     if not len(rows.at):
         raise ValueError(f"every tracer that {form.estimator} can use has a weight of zero")
     radius = _radii(tracers, form.needs[0], rows)
@@ -168,7 +168,7 @@ def density_slope(
             "gamma cannot be fitted to projected radii when the selection is in true radius, as "
             "they then follow no power law: give gamma= (--gamma)"
         )
-    rows = table.where(usable(tracers, (key,))[table.at])
+    rows = table.where(usable(tracers, key)[table.at])
     radius = _radii(tracers, key, rows)
     low, high = window or (0.0, np.inf)
     # With no edge, the last tracer marks it, and the rest are a fair sample of what lies between.
@@ -209,7 +209,7 @@ def _beta(
     tracers: Tracers, settings: Settings, table: Weighted, alpha: float, used: int
 ) -> Measured:
     """Measure β, if the tracers with 3D velocities can stand for the ``used`` ones."""
-    rows = table.where(usable(tracers, ("r", "v_r", "v_t"))[table.at])
+    rows = table.where(usable(tracers, "r", "v_r", "v_t")[table.at])
     if settings.velocity == "los" or not rows.enough() or len(rows.at) < SHARE * used:
         known = 0 if settings.velocity == "los" else len(rows.at)
         raise ValueError(

@@ -15,10 +15,7 @@ from .labels import labelled
 from .limits import Completeness, limit_rows, magnitude_limits
 from .naming import refuse
 from .radial_density import PowerLaw, radial_density_of
-from .rows import (
-    checked_membership,
-    label_rows,
-)
+from .rows import checked_membership, label_rows, without
 from .selecting import Selecting
 
 
@@ -47,7 +44,7 @@ class Declaring(Selecting):
         >>> stars.with_weights([1, 3]).weights
         array([1., 3.])
         """
-        rows = {key: values for key, values in self.rows.items() if key != "weight"}
+        rows = without(self.rows, "weight")
         return replace(self, rows=label_rows(len(self), weights=weights, rows=rows))
 
     def with_membership(self, membership: Any) -> Self:
@@ -72,7 +69,7 @@ class Declaring(Selecting):
         >>> stars.with_membership([0.99, 0.02]).membership
         array([0.99, 0.02])
         """
-        rows = {key: values for key, values in self.rows.items() if key != "membership"}
+        rows = without(self.rows, "membership")
         if membership is not None:
             rows["membership"] = checked_membership(membership, rows, len(self))
         return replace(self, rows=rows)
@@ -159,7 +156,7 @@ class Declaring(Selecting):
         >>> import opdf_galpy as opdf
         >>> clusters = Tracers.read("mw-globulars").with_distance_scale(opdf.Normal(1, 0.02))
         """
-        record = {key: value for key, value in self.record.items() if key != "distance_scale"}
+        record = without(self.record, "distance_scale")
         if scale is None:
             return replace(self, record=record)
         if self.geometry != "sun" or "ra" not in self.rows:
@@ -235,7 +232,7 @@ class Declaring(Selecting):
         """
         if not isinstance(allow, bool):
             raise TypeError(f"with_binaries fits their share, and takes none: not {allow!r}")
-        record = {key: value for key, value in self.record.items() if key != "binaries"}
+        record = without(self.record, "binaries")
         return replace(self, record=record | ({"binaries": True} if allow else {}))
 
     def with_groups(self, groups: Any) -> Self:
@@ -262,14 +259,13 @@ class Declaring(Selecting):
         """
         if isinstance(groups, dict):
             labels = np.zeros(len(self), np.array([str(label) for label in groups], str).dtype)
-            numbered = replace(self, rows=self.rows | {"place": np.arange(len(self))})
             for label, members in groups.items():
                 chosen = np.zeros(len(self), bool)
-                chosen[numbered[members].rows["place"]] = True
+                chosen[self._positions(members)] = True
                 refuse(self.rows, chosen & (labels != ""), "{rows} cannot be in two groups")
                 labels[chosen] = label
             groups = labels
-        rows = {k: values for k, values in self.rows.items() if k not in ("group", "grouped")}
+        rows = without(self.rows, "group", "grouped")
         return replace(self, rows=label_rows(len(self), groups=groups, rows=rows))
 
     def with_limits(

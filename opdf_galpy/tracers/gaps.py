@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .rows import Rows
+from .rows import Rows, count_of
 
 MEASURED = {
     "ra": "sky position",
@@ -22,12 +22,13 @@ NEEDS = {
 }
 
 
-def missing(rows: Rows, key: str) -> np.ndarray:
-    """Say which rows have no value of ``key``."""
-    if key not in rows:
-        return np.ones(len(next(iter(rows.values()))), bool)
-    blank = np.isnan(rows[key])
-    return blank if blank.ndim == 1 else np.asarray(blank.any(axis=1))
+def missing(rows: Rows, *keys: str) -> np.ndarray:
+    """Say which rows lack a value of any of ``keys``."""
+    lacking = np.zeros(count_of(rows), bool)
+    for key in keys:
+        blank = np.isnan(rows.get(key, np.nan))
+        lacking |= blank.any(axis=1) if blank.ndim > 1 else blank
+    return lacking
 
 
 def gaps_of(rows: Rows, fields: Iterable[str]) -> dict[int, str]:

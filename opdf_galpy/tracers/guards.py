@@ -16,7 +16,7 @@ from . import centring
 from .edges import ENDS, supported_edge
 from .gaps import missing
 from .naming import listing, names_of
-from .rows import Rows, stacked, taken
+from .rows import Rows, count_of, stacked, taken
 from .tracers import Tracers
 from .vectors import norm, triad
 
@@ -113,7 +113,7 @@ def _outermost(radius: Array) -> np.ndarray:
 
 def _members(rows: Rows) -> Rows:
     """Return one copy of each row that is likely a member, and is not labelled as in a group."""
-    first = np.zeros(len(next(iter(rows.values()))), bool)
+    first = np.zeros(count_of(rows), bool)
     first[np.unique(_identities(rows), return_index=True)[1]] = True
     first &= (rows.get("membership", 1.0) >= 0.5) & (rows.get("weight", 1.0) > 0)
     return taken(rows, first & ~rows.get("grouped", np.False_))

@@ -8,24 +8,23 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 
-from ..units import KMS, KPC
+from ..units import KPC
 from .density import Density
 from .gaps import gaps_of, missing
 from .naming import listing, names_of
 from .noise import Noise, noise_of
-from .observables import OBSERVABLES
 from .radial_density import RadialDensity
-from .rows import (
-    Rows,
-)
+from .rows import Rows, count_of
+from .schema import COLUMNS, OBSERVABLES, require_declared
 from .sightlines import Sightlines, sightlines_of
 from .vectors import Observer
 
 Range = tuple[float, float]
 
 
-def _column(key: str, unit: u.UnitBase | None, doc: str, absent: float | None = None) -> Any:
+def _column(key: str, doc: str, absent: float | None = None) -> Any:
     """Make a read-only attribute of one stored array, filled with ``absent`` if there is none."""
+    unit = COLUMNS[key].unit
 
     def get(self: "Held") -> Any:
         if key in self.rows:
@@ -42,7 +41,7 @@ def _column(key: str, unit: u.UnitBase | None, doc: str, absent: float | None = 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Held:
-    """The rows of a sample, as `rows.Rows` lists them, and all that was said of it."""
+    """The rows of a sample, as `schema.COLUMNS` lists them, and all that was said of it."""
 
     rows: Rows
     record: dict[str, Any] = field(default_factory=lambda: {"frame": "host-centred"})
@@ -64,29 +63,30 @@ class Held:
     def __post_init__(self) -> None:
         if not isinstance(self.rows, dict):
             raise TypeError("make tracers with Tracers.read, Tracers.from_table or another from_")
+        require_declared(self.rows)
 
-    r = _column("r", KPC, "Distance from the host's centre.", np.nan)
-    v_r = _column("v_r", KMS, "Radial velocity about the host, positive outward.", np.nan)
-    v_t = _column("v_t", KMS, "Tangential speed about the host.", np.nan)
-    projected_r = _column("projected_r", KPC, "Projected radius.", np.nan)
-    v_los_rest = _column("v_los_rest", KMS, "Line-of-sight velocity in the host's frame.", np.nan)
-    r_error = _column("r_error", KPC, "Error of `r`, 0 where unknown.", 0.0)
-    projected_r_error = _column("projected_r_error", KPC, "Error of `projected_r`, or 0.", 0.0)
-    v_los_rest_error = _column("v_los_rest_error", KMS, "Error of `v_los_rest`, or 0.", 0.0)
-    position = _column("position", KPC, "Positions about the host, shape (N, 3), or None.")
-    velocity = _column("velocity", KMS, "Velocities about the host, shape (N, 3), or None.")
-    sin2_phi = _column("sin2_phi", None, "sin² of the angle of radius to line of sight, or None.")
-    weights = _column("weight", None, "Statistical weights, or None.")
-    membership = _column("membership", None, "The chance that each is a member, or None.")
-    magnitudes = _column("magnitude", u.mag, "Apparent magnitudes, or None.")
-    groups = _column("group", None, "Labels of tracers that are not independent, or None.")
-    grouped = _column("grouped", None, "Which tracers belong to a group.", False)
-    masses = _column("mass", u.Msun, "Masses of a snapshot's particles, or None.")
-    ids = _column("id", None, "IDs of a snapshot's particles, or None.")
-    subhalo = _column("subhalo", None, "Subhalo labels of a snapshot's particles, or None.")
+    r = _column("r", "Distance from the host's centre.", np.nan)
+    v_r = _column("v_r", "Radial velocity about the host, positive outward.", np.nan)
+    v_t = _column("v_t", "Tangential speed about the host.", np.nan)
+    projected_r = _column("projected_r", "Projected radius.", np.nan)
+    v_los_rest = _column("v_los_rest", "Line-of-sight velocity in the host's frame.", np.nan)
+    r_error = _column("r_error", "Error of `r`, 0 where unknown.", 0.0)
+    projected_r_error = _column("projected_r_error", "Error of `projected_r`, or 0.", 0.0)
+    v_los_rest_error = _column("v_los_rest_error", "Error of `v_los_rest`, or 0.", 0.0)
+    position = _column("position", "Positions about the host, shape (N, 3), or None.")
+    velocity = _column("velocity", "Velocities about the host, shape (N, 3), or None.")
+    sin2_phi = _column("sin2_phi", "sin² of the angle of radius to line of sight, or None.")
+    weights = _column("weight", "Statistical weights, or None.")
+    membership = _column("membership", "The chance that each is a member, or None.")
+    magnitudes = _column("magnitude", "Apparent magnitudes, or None.")
+    groups = _column("group", "Labels of tracers that are not independent, or None.")
+    grouped = _column("grouped", "Which tracers belong to a group.", False)
+    masses = _column("mass", "Masses of a snapshot's particles, or None.")
+    ids = _column("id", "IDs of a snapshot's particles, or None.")
+    subhalo = _column("subhalo", "Subhalo labels of a snapshot's particles, or None.")
 
     def __len__(self) -> int:
-        return len(next(iter(self.rows.values())))
+        return count_of(self.rows)
 
     @property
     def names(self) -> np.ndarray:
@@ -129,7 +129,7 @@ class Held:
         """The ICRS observables and their errors, NaN in gaps; None unless seen on the sky."""
         if "ra" not in self.rows:
             return None
-        held = {k: self.rows[k] * OBSERVABLES[k] for k in OBSERVABLES if k in self.rows}
+        held = {k: self.rows[k] * COLUMNS[k].unit for k in OBSERVABLES if k in self.rows}
         return QTable({"name": self.names} | held)
 
     @property
@@ -179,14 +179,11 @@ class Held:
         return gaps_of(self.rows, fields)
 
     def __repr__(self) -> str:
-        complete = ~(
-            missing(self.rows, "r") | missing(self.rows, "v_r") | missing(self.rows, "v_t")
-        )
+        complete = ~missing(self.rows, "r", "v_r", "v_t")
         parts = [f"{len(self)} rows", f"{complete.sum()} with r, v_r and v_t"]
         if "v_los_rest" in self.rows:
-            parts.append(
-                f"{(~missing(self.rows, 'v_los_rest')).sum()} with a line-of-sight velocity"
-            )
+            along = ~missing(self.rows, "v_los_rest")
+            parts.append(f"{along.sum()} with a line-of-sight velocity")
         for label, window in [("r", self.span), ("projected r", self.projected_span)]:
             if window:
                 parts.append(f"{label} in {window[0]:g}-{window[1]:g} kpc")

@@ -10,8 +10,9 @@ from ..core import Array
 from ..potentials.profiles.definitions import MassDefinition, cosmology_named
 from ..units import KPC, number
 from .frames import is_coordinate, observables_of
-from .observables import KMS_PER_MASYR_KPC, LIGHT, OBSERVABLES, SKY
+from .observables import KMS_PER_MASYR_KPC, LIGHT, SKY
 from .rows import Rows
+from .schema import COLUMNS
 from .vectors import Observer, dot, triad
 
 # From the Local Volume Database (Pace 2025).
@@ -21,9 +22,8 @@ HOST_EXAMPLE = (
     "(--host M31, or --host RA DEC KPC KM/S)"
 )
 MOTIONS = ("radial_velocity", "pm_ra_cosdec", "pm_dec")
-UNITS = {name: OBSERVABLES[name] for name in SKY} | dict.fromkeys(
-    ["redshift", "ellipticity"], u.one
-)
+UNITS: dict[str, Any] = {name: COLUMNS[name].unit for name in (*SKY, "redshift")}
+UNITS["ellipticity"] = u.one
 UNITS |= {f"{name}_error": UNITS[name] for name in (*MOTIONS, "distance")}
 RECEDING = 1500.0  # km/s; a host that recedes faster than this does so with the Hubble flow
 FEWEST = 3  # velocities from which a host's own is estimated

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core import Array
 from .naming import refuse
-from .rows import Rows
+from .rows import Rows, without
 
 MOST_LABELS, MOST_POPULATIONS = 6, 3
 
@@ -18,8 +18,7 @@ def labelled(
 
     With no number of ``populations`` they serve only against the foreground of a distant host.
     """
-    rows = {key: values for key, values in rows.items() if not key.startswith("labels")}
-    record = {key: value for key, value in record.items() if key not in ("labels", "populations")}
+    rows, record = without(rows, "labels", "labels_error"), without(record, "labels", "populations")
     if not labels:
         return {"rows": rows, "record": record}
     if len(labels) > MOST_LABELS or populations not in (None, *range(1, MOST_POPULATIONS + 1)):

@@ -11,7 +11,7 @@ from .hosts import HOST_EXAMPLE, about_host, described
 from .naming import refuse
 from .observables import CARRIED, KMS_PER_MASYR_KPC, LIGHT, POSITION, SKY, VELOCITY
 from .record import redshift_of
-from .rows import Rows, checked_membership
+from .rows import Rows, checked_membership, without
 
 BEYOND_THE_GALAXY = 400.0  # kpc
 GAP_HINT = "leave a gap blank, or name its marker with missing= (--missing)"
@@ -118,7 +118,7 @@ def in_host_frame(values: Rows, count: int, host: Any, cosmology: Any) -> tuple[
     centre = {key: np.full(count, described(host)[key]) for key in ("ra", "dec")}
     seen = on_the_sky(centre | values, {}, None, host, cosmology)
     record = {key: seen["record"][key] for key in ("host", "cosmology") if key in seen["record"]}
-    record["host"] = {key: value for key, value in record["host"].items() if key not in unplaced}
+    record["host"] = without(record["host"], *unplaced)
     return {key: rows for key, rows in seen["rows"].items() if "v_los_rest" in key}, record
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..potentials.models.priors import gaussian_of
 from ..units import KPC
 from .density import DEFAULT_ERROR, FEWEST, Profile
+from .gaps import missing
 from .naming import refuse
 from .rows import Rows
 
@@ -88,7 +89,7 @@ class RadialDensity:
 
 def radial_density_of(source: Any, rows: Rows) -> RadialDensity:
     """Return the density that ``source`` gives, for tracers with these rows."""
-    unknown = np.isnan(rows.get("r", np.nan * np.ones(len(next(iter(rows.values()))))))
+    unknown = missing(rows, "r")
     fix = "cut with within(low, high), which lists them as left out"
     refuse(rows, unknown, f"a density in space needs distances, and {{rows}} have none: {fix}")
     reading = str(getattr(source, "reading", None) or "")

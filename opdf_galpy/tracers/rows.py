@@ -9,16 +9,17 @@ from ..core import Array
 from ..units import strip
 from .naming import names_of, refuse
 
-# Plain arrays in kpc and km/s, with one entry a tracer. A sample has only those that it knows, and
-# NaN is a gap. A measurement's error is under its own name and "_error".
-#   about the host   position, velocity, r, v_r, v_t
-#   on the sky       the keys of `observables.OBSERVABLES`; sight, the unit vector from the observer
-#   in projection    projected_r, v_los_rest, v_sky_r, v_sky_t, sin2_phi
-#   errors in 3D     velocity_covariance
-#   selection        r_min, r_max; radius_limits and distance_limits, as they were given
-#   of each row      name, row, key, weight, membership, magnitude, group, grouped, feh, labels,
-#                    blank_errors; and a particle's mass, id and subhalo
-Rows = dict[str, np.ndarray]
+Rows = dict[str, np.ndarray]  # of one length; those of `Tracers` are listed in `schema.COLUMNS`
+
+
+def count_of(rows: Rows) -> int:
+    """Return the number of rows."""
+    return len(next(iter(rows.values())))
+
+
+def without(held: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """Return rows, or a record, without some keys."""
+    return {key: value for key, value in held.items() if key not in keys}
 
 
 def taken(rows: Rows, index: np.ndarray) -> Rows:

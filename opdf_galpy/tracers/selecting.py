@@ -10,10 +10,7 @@ from .held import Held
 from .limits import window_of
 from .naming import find, names_of, plain_names
 from .record import projected_length
-from .rows import (
-    sized,
-    taken,
-)
+from .rows import sized, taken
 
 UNBOUND = 2**30  # EAGLE's label for a particle in no subhalo
 
@@ -23,21 +20,7 @@ class Selecting(Held):
 
     def __getitem__(self, index: Any) -> Self:
         """Select by mask, index, slice or name. The window stays as it is."""
-        if isinstance(index, slice):
-            index = np.arange(*index.indices(len(self)))
-        if isinstance(index, np.ma.MaskedArray) and index.dtype.kind == "b":
-            index = index.filled(False)
-        index = np.atleast_1d(index)
-        if index.dtype.kind == "b":
-            if index.shape != (len(self),):
-                raise ValueError(f"the mask has shape {index.shape}, for {len(self)} tracers")
-            index = np.flatnonzero(index)
-        elif index.dtype.kind in "US":
-            index = find(self.rows, self.names, index)
-        elif index.size == 0:
-            index = index.astype(int)
-        if index.dtype.kind not in "iu" or index.ndim != 1:
-            raise TypeError("select tracers with a mask, a slice, or a list of indices or names")
+        index = self._positions(index)
         rows = taken(self.rows, index)
         if "row" not in rows:
             rows["row"] = index.astype(np.int64) % max(len(self), 1)
@@ -246,6 +229,25 @@ class Selecting(Held):
             if key in self.rows
         }
         return replace(kept, rows=kept.rows | sums)
+
+    def _positions(self, index: Any) -> np.ndarray:
+        """Return the positions that a mask, a slice, or some indices or names select."""
+        if isinstance(index, slice):
+            return np.arange(*index.indices(len(self)))
+        if isinstance(index, np.ma.MaskedArray) and index.dtype.kind == "b":
+            index = index.filled(False)
+        index = np.atleast_1d(index)
+        if index.dtype.kind == "b":
+            if index.shape != (len(self),):
+                raise ValueError(f"the mask has shape {index.shape}, for {len(self)} tracers")
+            return np.flatnonzero(index)
+        if index.dtype.kind in "US":
+            return find(self.rows, self.names, index)
+        if index.size == 0:
+            index = index.astype(int)
+        if index.dtype.kind not in "iu" or index.ndim != 1:
+            raise TypeError("select tracers with a mask, a slice, or a list of indices or names")
+        return index
 
     def _and_excluded(self, reasons: dict[int, str]) -> dict[str, str]:
         names = names_of(self.rows, np.array(list(reasons), int)).tolist()

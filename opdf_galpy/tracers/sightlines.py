@@ -9,7 +9,7 @@ import numpy as np
 from ..core import Array
 from .gaps import missing
 from .observables import KMS_PER_MASYR_KPC
-from .rows import Rows
+from .rows import Rows, count_of
 from .vectors import BLOCK, Observer, dot, norm, triad
 
 SOLAR_RADIUS = 8.122  # kpc, that of astropy's v4.0 frame
@@ -84,7 +84,7 @@ def is_exact(rows: Rows) -> bool:
 
 def sightlines_of(rows: Rows, geometry: str | None, observer: Observer | None) -> Sightlines:
     """Return the sightlines of the rows of `Tracers`."""
-    count = len(next(iter(rows.values())))
+    count = count_of(rows)
     form: Callable[[Rows, Any], Rows]
     if observer is not None:
         kind, form = str(geometry), _from_the_sky if "ra" in rows else _from_a_place
@@ -123,7 +123,7 @@ def _is_about_the_centre(rows: Rows) -> bool:
     """Say whether a table is better used by its r and v_r than by its line-of-sight velocities."""
     if "r" not in rows or "v_los_rest" not in rows:
         return "r" in rows and ("v_r" in rows or "projected_r" not in rows)
-    known = np.count_nonzero(~(missing(rows, "r") | missing(rows, "v_r")))
+    known = np.count_nonzero(~missing(rows, "r", "v_r"))
     return bool(known and 2 * known >= np.count_nonzero(~missing(rows, "v_los_rest")))
 
 

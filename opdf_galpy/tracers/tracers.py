@@ -14,13 +14,8 @@ from .declaring import Declaring
 from .epochs import combined
 from .foreign import gala_vectors, galpy_vectors
 from .naming import refuse
-from .observables import OBSERVABLES
-from .rows import (
-    each,
-    label_rows,
-    owned,
-    require_finite,
-)
+from .rows import each, label_rows, owned, require_finite
+from .schema import COLUMNS
 from .vectors import cartesian_rows
 from .viewing import Viewing
 
@@ -167,8 +162,8 @@ class Tracers(Declaring, Viewing):  # numpydoc ignore=PR01
         >>> Tracers.from_spherical(50 * u.kpc, -80 * u.km / u.s, 120 * u.km / u.s)
         <Tracers: 1 rows; 1 with r, v_r and v_t>
         """
-        given = {"r": (r, KPC), "v_r": (v_r, KMS), "v_t": (v_t, KMS)}
-        rows = {key: np.atleast_1d(owned(*pair, key)) for key, pair in given.items()}
+        given = {"r": r, "v_r": v_r, "v_t": v_t}
+        rows = {k: np.atleast_1d(owned(value, COLUMNS[k].unit, k)) for k, value in given.items()}
         shapes = [values.shape for values in rows.values()]
         if len(set(shapes)) > 1 or len(shapes[0]) > 1 or shapes[0] == (0,):
             raise ValueError(
@@ -267,7 +262,7 @@ class Tracers(Declaring, Viewing):  # numpydoc ignore=PR01
         }
         for name, value in given.items():
             if value is not None:
-                values[name] = each(value, OBSERVABLES.get(name, u.one), name, coords.size)
+                values[name] = each(value, COLUMNS[name].unit or u.one, name, coords.size)
         labels = label_rows(coords.size, weights, groups, names)
         require_possible(values, labels)
         frame = own_frame(coords) if frame is None else frame

@@ -9,9 +9,7 @@ import numpy as np
 from ..units import KMS, KPC
 from . import centring, vectors
 from .held import Held
-from .rows import (
-    vector,
-)
+from .rows import Rows, vector, without
 from .vectors import Observer, cartesian_rows
 
 
@@ -86,9 +84,7 @@ class Viewing(Held):
             raise ValueError("give seen_from either a direction or observer=, a position")
         if self.projected_span or "ra" in self.rows:
             raise ValueError("seen_from is for simulated tracers with no cut in projected radius")
-        rows = self._vectors("seen_from")
-        old = ("sight", "projected_r_error", "v_los_rest_error")
-        rows = {key: values for key, values in rows.items() if key not in old}
+        rows = without(self._vectors("seen_from"), "sight", "projected_r_error", "v_los_rest_error")
         if observer is None:
             if getattr(direction, "unit", u.one) != u.one:
                 raise ValueError("a direction has no unit: for a position, use observer=")
@@ -132,7 +128,7 @@ class Viewing(Held):
         total = place + self.record.get("centre_kpc", 0.0)
         return replace(self, rows=rows, record=self.record | {"centre_kpc": total.tolist()})
 
-    def _vectors(self, purpose: str) -> dict[str, np.ndarray]:
+    def _vectors(self, purpose: str) -> Rows:
         if "position" not in self.rows:
             raise ValueError(f"{purpose} needs 3D positions and velocities, which these lack")
         return self.rows

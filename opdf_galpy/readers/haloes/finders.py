@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...potentials.profiles.definitions import MassDefinition
-from ...tracers.rows import Rows, stacked, taken
+from ...tracers.rows import Rows, stacked, taken, without
 from ...units import UnitError
 from ..snapshot.gadget import siblings
 from ..snapshot.hdf5 import is_records, opened
@@ -60,7 +60,7 @@ def read_finder(
         haloes, hosts = taken(haloes, genuine), hosts if layout.groups else taken(hosts, genuine)
     stored = header.sides if header.expansion else None
     sides = sides_of(stored if box is None else box, header.scales({}, units or {})["position"])
-    hosts = {k: v for k, v in hosts.items() if k not in ("mass", "genuine")}
+    hosts = without(hosts, "mass", "genuine")
     return Contents(haloes, hosts, sides, header.meta | {"notes": notes})
 
 

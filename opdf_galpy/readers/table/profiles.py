@@ -8,6 +8,7 @@ import astropy.units as u
 import numpy as np
 
 from ...tracers.density import Profile
+from ...tracers.rows import without
 from ...tracers.tracers import Tracers
 from ...units import KMS, KPC
 from . import doubts
@@ -57,9 +58,7 @@ def read_density(source: Any, host: Any = None, **options: Any) -> Profile | Tra
     if isinstance(chosen := options.get("columns") or {}, dict):
         radii = [] if placed else _radii(reader)[:1]
         _require_stars(reader, radii)
-        chosen = {
-            key: label for key, label in chosen.items() if key not in ("r", "surface_density")
-        }
+        chosen = without(chosen, "r", "surface_density")
         options["columns"] = chosen | ({"projected_r": radii[0].label} if radii else {})
     host = host and {k: host[k] for k in ("ra", "dec", "distance", "radial_velocity") if k in host}
     return Tracers.from_table(table, host=host, **options)
