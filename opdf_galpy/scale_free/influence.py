@@ -35,7 +35,7 @@ class Weighted(NamedTuple):
         return np.bincount(self.unit, self.weight * values, self.n_units) / self.weight.sum()
 
     def effective_units(self) -> float:
-        """Return the number of equal, independent units that these rows are worth."""
+        """Return the effective sample size: how many equal units would be as precise."""
         return float(1 / np.sum(self._by_unit(1.0) ** 2))
 
     def enough(self) -> bool:

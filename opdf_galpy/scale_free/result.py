@@ -9,7 +9,7 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 
-from ..tracers.naming import listing, names_of
+from ..tracers.naming import by_name, listing, names_of
 from ..tracers.rows import counted
 from ..tracers.tracers import Tracers
 from ..units import KMS, KPC, MSUN, check_level
@@ -46,7 +46,7 @@ class MassEstimate:  # numpydoc ignore=PR01
     n_tracers : int
         The number of tracers used.
     effective_tracers : float
-        The number of independent tracers of equal weight that they are worth.
+        The number of independent tracers of equal weight that would be as precise.
     references : list of str
         The papers to cite.
 
@@ -125,8 +125,7 @@ class MassEstimate:  # numpydoc ignore=PR01
             if values is not None:
                 none = np.flatnonzero(values == 0).tolist()
                 reasons = dict.fromkeys(none, f"{what} of zero") | reasons
-        names = names_of(tracers.rows, np.array(list(reasons), int)).tolist()
-        return tracers.excluded | dict(zip(names, reasons.values(), strict=True))
+        return tracers.excluded | by_name(tracers.rows, reasons)
 
     @cached_property
     def scale_free_test(self) -> ScaleFreeTest:

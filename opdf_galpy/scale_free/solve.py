@@ -33,11 +33,12 @@ class Weighing(NamedTuple):
     alpha_range: tuple[float, float] | None
     budget: dict[str, float]
     error: float
-    freedom: float  # of the error's own estimate
+    degrees_of_freedom: float  # of the error's own estimate
 
     def interval(self, level: float) -> tuple[float, float]:
         """Return a confidence interval of the mass, from Student's distribution for its log."""
-        factor = float(np.exp(min(stdtrit(self.freedom, (1 + level) / 2) * self.error, 50)))
+        quantile = stdtrit(self.degrees_of_freedom, (1 + level) / 2)
+        factor = float(np.exp(min(quantile * self.error, 50)))
         return self.terms.mass / factor, self.terms.mass * factor
 
 

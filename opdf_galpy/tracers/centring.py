@@ -16,6 +16,13 @@ COARSER = 7  # times the lightest particles: a zoom's boundary is 8 or more, dar
 DENSER = 1000  # times a boundary's density, which shows that light particles are the halo
 
 
+def refuse_other_words(**given: Any) -> None:
+    """Refuse a centre or a bulk velocity that is any text but "find"."""
+    for name, value in given.items():
+        if isinstance(value, str) and value != "find":
+            raise ValueError(f'{name} must be three components or "find", not {value!r}')
+
+
 def wrapped(offset: Array, box: Array | None) -> Array:
     """Move each offset, in place, to its nearest periodic image."""
     if box is not None:

@@ -9,11 +9,12 @@ import numpy as np
 
 from ..potentials.models.priors import gaussian_of
 from ..units import KPC
+from .completeness import Completeness
 from .density import density_of
 from .gaps import missing
 from .labels import labelled
-from .limits import Completeness, limit_rows, magnitude_limits
-from .naming import refuse
+from .limits import limit_rows, magnitude_limits
+from .naming import by_name, refuse
 from .radial_density import PowerLaw, radial_density_of
 from .rows import checked_membership, label_rows, without
 from .selecting import Selecting
@@ -326,7 +327,7 @@ class Declaring(Selecting):
         ]
         reasons, near, far = magnitude_limits(self.rows, *ends)
         kept = np.delete(np.arange(len(self)), list(reasons))
-        limited = replace(limited[kept], removed=self._and_excluded(reasons))
+        limited = replace(limited[kept], removed=self.removed | by_name(self.rows, reasons))
         return limited.with_limits(distance_min=near[kept] * KPC, distance_max=far[kept] * KPC)
 
     def with_completeness(self, completeness: Any) -> Self:

@@ -35,6 +35,11 @@ class Profile(NamedTuple):
     weight: Array  # relative inverse variances, which stand in for errors
     reading: Any
 
+    def rises(self) -> bool:
+        """Say whether the outer half of the rows is the denser."""
+        inner, outer = map(np.median, np.array_split(self.value[np.argsort(self.radius)], 2))
+        return bool(outer > inner)
+
 
 @dataclass(frozen=True)
 class Density:
@@ -61,7 +66,7 @@ class Density:
         """Return the edges of K annuli, their counts and their exposures.
 
         Each count is Poisson, with a mean proportional to the exposure times the mean surface
-        density in its annulus. A Plummer profile is worth ``size`` stars; the rest ignore it.
+        density in its annulus. A Plummer profile holds ``size`` stars; the rest ignore it.
         """
         if self.kind == "sample":
             raise ValueError("a fair sample has no annuli: use the tracers' own positions")

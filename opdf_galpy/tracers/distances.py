@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array
+from .frames import equatorial
 from .hosts import HOST_EXAMPLE, described
 from .rows import Rows
 from .vectors import norm, triad
@@ -33,8 +34,6 @@ def with_distance(values: Rows, host: Any) -> tuple[Rows, list[str]]:
 
 def _extent(values: Rows, host: dict[str, float]) -> tuple[float, float]:
     """Return a host's distance, and the median projected radius of its tracers."""
-    from .frames import equatorial
-
     sky, away = equatorial(values), host.get("distance", np.nan)
     apart = norm(triad(sky["ra"], sky["dec"])[0] - triad(host["ra"], host["dec"])[0])
     return away, away * _median(apart)

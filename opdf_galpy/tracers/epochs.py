@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from ..core import Array
-from .naming import listing, names_of
+from .naming import listing_of
 from .rows import Rows, taken
 from .vectors import norm, triad
 
@@ -42,7 +42,7 @@ def combined(values: Rows, labels: Rows) -> tuple[Rows, Rows, list[str]]:
     note = f"{repeated:,} stars have repeated spectra, which were combined: {len(stars):,} rows "
     note += f"are {len(first):,} tracers."
     if varying.any():
-        names = listing(names_of(labels, np.flatnonzero(varying)))
+        names = listing_of(labels, varying)
         note += f" Their scatter was added to the errors of those that vary: {names}."
     return merged, labels, [note]
 
@@ -66,11 +66,8 @@ def _mean(value: Array, error: Array | None, stars: np.ndarray) -> tuple[Array, 
         squares = np.bincount(stars, weight * np.nan_to_num(value - mean[stars]) ** 2)
         varies = told & (degrees > 0) & (special.chdtrc(degrees, squares) < VARIES)
         excess = (squares - degrees) / (total - np.bincount(stars, weight**2) / total)
-        return (
-            mean,
-            np.where(told, np.sqrt(1 / total + np.where(varies, excess, 0)), np.nan),
-            varies,
-        )
+        variance = 1 / total + np.where(varies, excess, 0)
+        return mean, np.where(told, np.sqrt(variance), np.nan), varies
 
 
 def _stars(values: Rows, labels: Rows, speed: Array) -> np.ndarray | None:

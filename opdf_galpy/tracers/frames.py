@@ -44,6 +44,12 @@ def is_coordinate(value: Any) -> bool:
     return isinstance(value, coord.SkyCoord | coord.BaseCoordinateFrame) and value.has_data
 
 
+def own_frame(*values: Any) -> Any:
+    """Return the Galactocentric frame that any of these coordinates is in, or None."""
+    frames = (getattr(value, "frame", value) for value in values if is_coordinate(value))
+    return next((frame for frame in frames if frame.name == "galactocentric"), None)
+
+
 def _affine(source: Any, target: Any) -> tuple[Array, Array, Array]:
     """Return astropy's rotation between two frames, and the source origin's place and motion."""
     points = np.hstack([np.eye(3), -np.eye(3)])
@@ -54,11 +60,16 @@ def _affine(source: Any, target: Any) -> tuple[Array, Array, Array]:
     return (place[:, :3] - place[:, 3:]) / 2, place.mean(axis=1), motion.mean(axis=1)
 
 
+def _angles(direction: Array) -> tuple[Array, Array]:
+    """Return the longitudes and latitudes of vectors, in degrees."""
+    x, y, z = direction.T
+    return np.degrees(np.arctan2(y, x)) % 360, np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
 def turned(lon: Array, lat: Array, rotation: Array) -> tuple[Array, Array, Array, Array]:
     """Return the angles in rotated axes, and the cosine and sine by which east turns north."""
     sight, east, _ = (axis @ rotation.T for axis in triad(lon, lat))
-    new_lon = np.degrees(np.arctan2(sight[:, 1], sight[:, 0])) % 360
-    new_lat = np.degrees(np.arctan2(sight[:, 2], np.hypot(sight[:, 0], sight[:, 1])))
+    new_lon, new_lat = _angles(sight)
     _, new_east, new_north = triad(new_lon, new_lat)
     return new_lon, new_lat, dot(east, new_east), dot(east, new_north)
 
@@ -66,11 +77,8 @@ def turned(lon: Array, lat: Array, rotation: Array) -> tuple[Array, Array, Array
 def offset_from(centre: dict[str, float], xi: Array, eta: Array) -> Rows:
     """Return ra and dec, from degrees east and north of a centre in its tangent plane."""
     sight, east, north = triad(centre["ra"], centre["dec"])
-    x, y, z = (sight + np.outer(np.radians(xi), east) + np.outer(np.radians(eta), north)).T
-    return {
-        "ra": np.degrees(np.arctan2(y, x)) % 360,
-        "dec": np.degrees(np.arctan2(z, np.hypot(x, y))),
-    }
+    ra, dec = _angles(sight + np.outer(np.radians(xi), east) + np.outer(np.radians(eta), north))
+    return {"ra": ra, "dec": dec}
 
 
 def equatorial(values: Rows) -> Rows:

@@ -15,8 +15,8 @@ from ..units import KPC
 from . import centring
 from .edges import ENDS, supported_edge
 from .gaps import missing
-from .naming import listing, names_of
-from .rows import Rows, count_of, stacked, taken
+from .naming import listing, listing_of, names_of
+from .rows import Rows, stacked, taken
 from .tracers import Tracers
 from .vectors import norm, triad
 
@@ -113,10 +113,13 @@ def _outermost(radius: Array) -> np.ndarray:
 
 def _members(rows: Rows) -> Rows:
     """Return one copy of each row that is likely a member, and is not labelled as in a group."""
-    first = np.zeros(count_of(rows), bool)
-    first[np.unique(_identities(rows), return_index=True)[1]] = True
+    first = _is_first(_identities(rows))
     first &= (rows.get("membership", 1.0) >= 0.5) & (rows.get("weight", 1.0) > 0)
     return taken(rows, first & ~rows.get("grouped", np.False_))
+
+
+def _is_first(ids: np.ndarray) -> np.ndarray:
+    return np.isin(np.arange(len(ids)), np.unique(ids, return_index=True)[1])
 
 
 def _identities(rows: Rows) -> np.ndarray:
@@ -327,6 +330,5 @@ def _merged(source: Any, sample: Rows) -> tuple[Any, list[str]]:
     ids = np.unique(_identities(source.rows), return_inverse=True)[1]
     ids = np.where(_may_repeat(source.rows), ids, -1 - np.arange(len(ids)))
     merged = source.with_weights(source.rows.get("weight", 1.0)).unique(ids)
-    copies = np.delete(np.arange(len(ids)), np.unique(ids, return_index=True)[1])
-    names = listing(names_of(source.rows, copies[:10]), len(copies))
+    names = listing_of(source.rows, ~_is_first(ids))
     return merged, [f"Rows that repeat another were merged with it, weights and all: {names}."]

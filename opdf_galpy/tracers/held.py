@@ -8,9 +8,9 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 
-from ..units import KPC
 from .density import Density
 from .gaps import gaps_of, missing
+from .limits import in_kpc
 from .naming import listing, names_of
 from .noise import Noise, noise_of
 from .radial_density import RadialDensity
@@ -96,18 +96,18 @@ class Held:
     @property
     def window(self) -> tuple[u.Quantity, u.Quantity] | None:
         """The radial range that `within` selected, or None."""
-        return _in_kpc(self.span)
+        return in_kpc(self.span)
 
     @property
     def projected_window(self) -> tuple[u.Quantity, u.Quantity] | None:
         """The range of projected radius that `within` selected, or None."""
-        return _in_kpc(self.projected_span)
+        return in_kpc(self.projected_span)
 
     @property
     def limits(self) -> tuple[u.Quantity, u.Quantity] | None:
         """Each tracer's observable range of radius (0 and infinity where open), or None."""
         rows = self.rows
-        return _in_kpc((rows["r_min"], rows["r_max"]) if "r_min" in rows else None)
+        return in_kpc((rows["r_min"], rows["r_max"]) if "r_min" in rows else None)
 
     @property
     def excluded(self) -> dict[str, str]:
@@ -190,7 +190,3 @@ class Held:
         if self.removed:
             parts.append(f"without {listing(self.removed)}")
         return f"<Tracers: {'; '.join(parts)}>"
-
-
-def _in_kpc(pair: Any) -> tuple[u.Quantity, u.Quantity] | None:
-    return None if pair is None else (pair[0] * KPC, pair[1] * KPC)

@@ -17,11 +17,23 @@ def names_of(rows: Mapping[str, np.ndarray], index: Any) -> np.ndarray:
     return np.strings.add("row ", number.astype(f"U{len(str(number.max(initial=0)))}"))
 
 
-def listing(names: Iterable[Any], total: int | None = None) -> str:
+def listing(names: Iterable[Any], total: int | None = None, shown: int = SHOWN) -> str:
     """Return the first few of ``names``, and how many more there are."""
     names = list(names)
-    more = (len(names) if total is None else total) - SHOWN
-    return ", ".join(map(str, names[:SHOWN])) + (f" and {more} more" if more > 0 else "")
+    more = (len(names) if total is None else total) - shown
+    return ", ".join(map(str, names[:shown])) + (f" and {more} more" if more > 0 else "")
+
+
+def listing_of(rows: Mapping[str, np.ndarray], mask: np.ndarray) -> str:
+    """Return the `listing` of the rows where ``mask`` is true."""
+    index = np.flatnonzero(mask)
+    return listing(names_of(rows, index[:SHOWN]), len(index))
+
+
+def by_name(rows: Mapping[str, np.ndarray], reasons: dict[int, str]) -> dict[str, str]:
+    """Return reasons that are keyed by position, keyed by name."""
+    names = names_of(rows, np.array(list(reasons), int)).tolist()
+    return dict(zip(names, reasons.values(), strict=True))
 
 
 def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
@@ -35,9 +47,7 @@ def by_reason(left_out: dict[str, str]) -> dict[str, list[str]]:
 def refuse(rows: Mapping[str, np.ndarray], bad: np.ndarray, message: str) -> None:
     """Raise ``message``, with the rows where ``bad`` is true in place of ``{rows}``."""
     if bad.any():
-        index = np.flatnonzero(bad)
-        names = listing(names_of(rows, index[:SHOWN]), len(index))
-        raise ValueError(message.replace("{rows}", names))
+        raise ValueError(message.replace("{rows}", listing_of(rows, bad)))
 
 
 def plain_names(names: Any) -> np.ndarray:

@@ -115,8 +115,7 @@ def _table(profile: Profile) -> tuple[Any, dict[str, Any]]:
     error = DEFAULT_ERROR * value if profile.error is None else profile.error
     fault = "r, density and its error must be above zero, and are not for {rows}"
     refuse({}, ~((radius > 0) & (value > 0) & (error > 0)), f"{fault}: remove such rows")
-    inner, outer = (np.median(part) for part in np.array_split(value[np.argsort(radius)], 2))
-    if outer > inner:
+    if profile.rises():
         raise ValueError("the density rises outward: give the number for each unit of volume")
     span = [float(radius.min()), float(radius.max())]
     return np.array([radius, value, error]), {"rows": len(radius), "range_kpc": span, **stated}

@@ -8,7 +8,7 @@ import numpy as np
 
 from .held import Held
 from .limits import window_of
-from .naming import find, names_of, plain_names
+from .naming import by_name, find, plain_names
 from .record import projected_length
 from .rows import sized, taken
 
@@ -68,7 +68,8 @@ class Selecting(Held):
                 f"{np.nanmin(radius):.4g} to {np.nanmax(radius):.4g} kpc"
             )
         kept = self if inside.all() else self[inside]
-        changes: dict[str, Any] = {slot: window, "removed": self._and_excluded(self.gaps(key))}
+        removed = self.removed | by_name(self.rows, self.gaps(key))
+        changes: dict[str, Any] = {slot: window, "removed": removed}
         return replace(kept, **changes)
 
     def exclude(self, names: Any) -> Self:
@@ -96,7 +97,7 @@ class Selecting(Held):
         index = find(self.rows, self.names, wanted[~np.isin(plain_names(wanted), gone)])
         reasons = dict.fromkeys(index.tolist(), "excluded by name")
         kept = self[np.delete(np.arange(len(self)), index)]
-        return replace(kept, removed=self._and_excluded(reasons))
+        return replace(kept, removed=self.removed | by_name(self.rows, reasons))
 
     def subsample(self, size: int, rng: Any = None) -> Self:
         """Draw tracers at random, without repeats.
@@ -248,7 +249,3 @@ class Selecting(Held):
         if index.dtype.kind not in "iu" or index.ndim != 1:
             raise TypeError("select tracers with a mask, a slice, or a list of indices or names")
         return index
-
-    def _and_excluded(self, reasons: dict[int, str]) -> dict[str, str]:
-        names = names_of(self.rows, np.array(list(reasons), int)).tolist()
-        return self.removed | dict(zip(names, reasons.values(), strict=True))

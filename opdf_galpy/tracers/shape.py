@@ -22,9 +22,8 @@ def ellipticity_of(rows: Rows, host: Any) -> float | None:
     for _ in range(30):  # the second moments under a window, until that has their shape
         squares = np.vecdot(offsets @ np.linalg.inv(shape), offsets)
         edge = np.quantile(squares, 0.5, weights=weight, method="inverted_cdf")
-        shape = offsets.T * (weight * np.exp(-squares / (edge + 1e-30))) @ offsets + 1e-30 * np.eye(
-            2
-        )
+        tapered = weight * np.exp(-squares / (edge + 1e-30))
+        shape = offsets.T * tapered @ offsets + 1e-30 * np.eye(2)
         shape = shape / np.trace(shape) + 1e-6 * np.eye(2)
     small, large = np.linalg.eigvalsh(shape)
     return float(1 - np.sqrt(small / large))

@@ -238,8 +238,7 @@ class Tracers(Declaring, Viewing):  # numpydoc ignore=PR01
         >>> print(Tracers.from_skycoord(leo).v_los_rest.round())
         [170.] km / s
         """
-        from ..readers.table.catalogue import own_frame
-        from .frames import is_coordinate, observables_of
+        from .frames import is_coordinate, observables_of, own_frame
         from .hosts import HOST_EXAMPLE
         from .measurements import on_the_sky, require_possible
 

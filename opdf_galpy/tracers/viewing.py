@@ -41,9 +41,7 @@ class Viewing(Held):
         >>> print(stars.centred([0, 0, 12] * u.kpc).r)
         [13.  8.] kpc
         """
-        for name, value in [("centre", centre), ("bulk_velocity", bulk_velocity)]:
-            if isinstance(value, str) and value != "find":
-                raise ValueError(f'{name} must be three components or "find", not {value!r}')
+        centring.refuse_other_words(centre=centre, bulk_velocity=bulk_velocity)
         moved = self if centre is None else self._shifted(centre)
         if bulk_velocity is None:
             return moved

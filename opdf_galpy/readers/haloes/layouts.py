@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ...units import KPC, MSUN
 from ..snapshot.header import CodeUnit, settings_of
+from .contents import DEFINITIONS
 
 Names = dict[str, str]  # for each of a finder's datasets, our name
 Settings = tuple[dict[str, Any], dict[str, CodeUnit] | None]  # as `Header.of_values` takes them
@@ -25,8 +26,8 @@ class Layout(NamedTuple):
 
 
 def _spheres(mass: str, radius: str, *names: str) -> Names:
-    """The masses and radii, from a finder's names for 200c, vir, 200m and 500c."""
-    pairs = list(zip(("200c", "vir", "200m", "500c"), names, strict=False))
+    """The masses and radii, from a finder's names for each of `DEFINITIONS`."""
+    pairs = list(zip(DEFINITIONS, names, strict=False))
     forms = {"mass": mass, "radius": radius}
     return {
         forms[kind].format(theirs): f"{kind}_{ours}" for kind in forms for ours, theirs in pairs

@@ -9,11 +9,11 @@ import astropy.units as u
 import numpy as np
 
 from ...progress import progress
-from ...tracers.limits import Completeness, window_of
+from ...tracers.completeness import Completeness
+from ...tracers.limits import in_kpc, window_of
 from ...tracers.rows import Rows, checked_weights, label_rows, stacked, taken
 from ...tracers.tracers import Tracers
 from ...tracers.vectors import cartesian_rows
-from ...units import KPC
 from .arrays import ArrayPart
 from .opening import open_snapshot
 from .snapshot import BLOCK, Snapshot, lowest
@@ -143,7 +143,7 @@ class ChunkedTracers:
     @property
     def window(self) -> tuple[u.Quantity, u.Quantity] | None:
         """The radial range that `within` selected, or None."""
-        return None if self.span is None else (self.span[0] * KPC, self.span[1] * KPC)
+        return in_kpc(self.span)
 
     @property
     def meta(self) -> dict[str, Any]:

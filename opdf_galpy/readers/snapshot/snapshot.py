@@ -65,9 +65,7 @@ class Snapshot:
 
     def centred(self, centre: Any, bulk_velocity: Any) -> "Snapshot":
         """Set the frame. Each of the two is given, "find", or None for the stored origin."""
-        for name, value in [("centre", centre), ("bulk_velocity", bulk_velocity)]:
-            if isinstance(value, str) and value != "find":
-                raise ValueError(f'{name} must be three components or "find", not {value!r}')
+        centring.refuse_other_words(centre=centre, bulk_velocity=bulk_velocity)
         moved = self
         if isinstance(centre, str):
             moved = self._at_densest()

@@ -8,7 +8,7 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable, Table
 
-from ...tracers.frames import is_coordinate
+from ...tracers.frames import own_frame
 from ...tracers.labels import labelled
 from ...tracers.rows import Rows, label_rows, text_of
 from . import doubts
@@ -49,12 +49,6 @@ def require_size(rows: int, columns: int) -> None:
             f"the table has {rows:,} rows and {columns:,} columns, and the limit is {MAX_ROWS:,} "
             f"and {MAX_COLUMNS:,}: select fewer, or stream an HDF5 file with ChunkedTracers"
         )
-
-
-def own_frame(*values: Any) -> Any:
-    """Return the Galactocentric frame that any of these coordinates is in, or None."""
-    frames = (getattr(value, "frame", value) for value in values if is_coordinate(value))
-    return next((frame for frame in frames if frame.name == "galactocentric"), None)
 
 
 def interpret(

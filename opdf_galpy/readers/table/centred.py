@@ -119,12 +119,12 @@ def _settled(columns: Columns, hosted: bool) -> dict[str, Any]:
         if speeds and not found["v_los_rest"] and not heliocentric:
             questions["v_los_rest"] = speeds[0].label
     if questions:
-        doubts = {
+        meanings = {
             "projected_r": "may be a projected radius (projected_r) or a true one (r)",
             "v_los_rest": "may be along the line of sight in the host's rest frame (v_los_rest), "
             "radial about the host (v_r), or heliocentric, which needs host= (--host)",
         }
-        asked = "; ".join(f"column {label!r} {doubts[name]}" for name, label in questions.items())
+        asked = "; ".join(f"column {label!r} {meanings[name]}" for name, label in questions.items())
         raise ValueError(f"{asked}. Say which, such as {argument('columns', questions)}")
     return found
 

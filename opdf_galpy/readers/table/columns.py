@@ -7,6 +7,7 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from ...tracers.naming import listing
 from ...units import KMS
 from .column import Column, columns_of
 from .vocabulary import (
@@ -92,8 +93,7 @@ class Columns:
 
     def listed(self) -> str:
         """Name the columns, for a message."""
-        more = f" and {len(self.labels) - 30} more" if len(self.labels) > 30 else ""
-        return f"its columns are {', '.join(map(repr, self.labels[:30]))}{more}"
+        return f"its columns are {listing(map(repr, self.labels), shown=30)}"
 
     def absent(self, name: str, fault: str, more: str = "") -> ValueError:
         """Return the error for a field that no column holds."""

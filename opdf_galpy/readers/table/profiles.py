@@ -8,7 +8,7 @@ import astropy.units as u
 import numpy as np
 
 from ...tracers.density import Profile
-from ...tracers.rows import without
+from ...tracers.rows import taken, without
 from ...tracers.tracers import Tracers
 from ...units import KMS, KPC
 from . import doubts
@@ -89,20 +89,16 @@ def _profile(reader: Reader) -> Profile:
         reader.reading.notes.append("No errors were found: they are taken to be 10%.")
     if not (kept := values["weight"] > 0).all():
         reader.reading.notes.append(f"Rows left out for having no weight: {np.sum(~kept)}.")
-    radius, density, weight = (
-        values[k][kept] for k in ("projected_r", "surface_density", "weight")
-    )
-    inner, outer = (np.median(part) for part in np.array_split(density[np.argsort(radius)], 2))
-    if outer > inner:
+    values = taken(values, kept)
+    radius = values["projected_r"] * (u.rad if reader.angles else KPC)
+    density, error = values["surface_density"], values.get("surface_density_error")
+    if (profile := Profile(radius, density, error, values["weight"], reader.reading)).rises():
         raise ValueError(
             f"the density from column {found[0].label!r} rises outward: say whether it is in "
             f"magnitudes, with {argument('units', {'surface_density': 'mag'})}, or is linear, with "
             + argument("units", {"surface_density": "1"})
         )
-    error = values["surface_density_error"][kept] if "surface_density_error" in values else None
-    return Profile(
-        radius * (u.rad if reader.angles else KPC), density, error, weight, reader.reading
-    )
+    return profile
 
 
 def _on_its_scale(reader: Reader, column: Column) -> Column:

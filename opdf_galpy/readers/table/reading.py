@@ -11,7 +11,7 @@ from astropy.table import Table
 
 from ...core import Array
 from ...tracers.measurements import require_possible
-from ...tracers.naming import listing, names_of, refuse
+from ...tracers.naming import listing, listing_of, refuse
 from ...tracers.rows import Rows, text_of
 from ...units import UnitError
 from . import cells
@@ -51,10 +51,8 @@ class Reading:
         ]
         table = Table(rows=rows, names=("quantity", "column", "unit", "unit from"))
         lines = map(str.rstrip, table.pformat(max_lines=-1, max_width=-1, align="<"))
-        names = ", ".join(self.unused[:20]) + f" and {len(self.unused) - 20} more" * (
-            len(self.unused) > 20
-        )
-        return "\n".join([*lines, *[f"Not used: {names}."] * bool(names), *self.notes])
+        unused = [f"Not used: {listing(self.unused, shown=20)}."] if self.unused else []
+        return "\n".join([*lines, *unused, *self.notes])
 
 
 class Reader:
@@ -164,7 +162,7 @@ class Reader:
         """Make gaps of some rows, and name them."""
         if where.any():
             values |= {key: np.where(where, np.nan, value) for key, value in values.items()}
-            names = listing(names_of(self.labels, np.flatnonzero(where)[:9]), int(where.sum()))
+            names = listing_of(self.labels, where)
             self.reading.notes.append(f"Taken as a gap, since {reason}: {names}.")
             self._use(flags)
 
