@@ -145,9 +145,8 @@ def about_the_host(values: Rows, labels: Rows) -> dict[str, Any]:
         position, velocity = (np.column_stack([values[k] for k in n]) for n in (POSITION, VELOCITY))
         rows, components = vectors.cartesian_rows(position, velocity), VELOCITY
         if errors:
-            scatter = np.column_stack([errors.get(name, zero) for name in POSITION])
-            radius = np.where(rows["r"] > 0, rows["r"], np.inf)
-            errors["r"] = np.nan_to_num(vectors.norm(scatter * position) / radius)
+            rows["position_error"] = np.column_stack([errors.get(name, zero) for name in POSITION])
+            rows["r_error"] = vectors.radial_error(rows)
     else:
         rows, components = {name: values[name] for name in measured}, ("v_r", "v_t", "v_t")
     kept = "r", "projected_r", "v_los_rest", "v_sky_r", "v_sky_t"

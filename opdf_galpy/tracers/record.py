@@ -26,4 +26,6 @@ def projected_length(value: Any, record: dict[str, Any], name: str) -> Any:
             f"{name} is an angle, and these tracers have no host whose distance would make it a "
             "length: give it in kpc, or make the tracers from sky positions with host="
         )
-    return record["host"]["distance"] * np.sin(strip(value, u.rad, name)) * KPC
+    angle = strip(value, u.rad, name)
+    sine = np.where(angle == np.inf, np.inf, np.sin(np.minimum(angle, np.pi / 2)))
+    return record["host"]["distance"] * sine * KPC

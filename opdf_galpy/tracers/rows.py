@@ -82,8 +82,7 @@ def label_rows(
     rows = dict(rows or {})
     if names is not None:
         given = np.strings.strip(sized(text_of(names), "names", count))
-        blank = given == ""
-        rows["name"] = np.where(blank, names_of({}, np.arange(count)), given)
+        rows["name"] = np.where(given == "", names_of(rows, np.arange(count)), given)
     if weights is not None:
         rows["weight"] = checked_weights(weights, rows, count)
         if count and not rows["weight"].any():

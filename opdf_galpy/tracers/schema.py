@@ -34,6 +34,7 @@ OBSERVABLES = {  # heliocentric, in the ICRS
 COLUMNS = OBSERVABLES | {
     # About the host.
     "position": Column(KPC, 1),
+    "position_error": Column(KPC, 1),  # of a table of x, y and z
     "velocity": Column(KMS, 1),
     "velocity_covariance": Column(KMS**2, 2),  # with no position, of (v_r, v_t, v_t)
     **_with_errors(r=KPC),

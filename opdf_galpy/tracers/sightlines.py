@@ -78,8 +78,8 @@ class Sightlines:
 
 def is_exact(rows: Rows) -> bool:
     """Say whether rows have no column of errors in distance or velocity."""
-    errors = "velocity_covariance", "r_error", "v_los_rest_error", "v_sky_r_error"
-    return rows.keys().isdisjoint(errors)
+    errors = (f"{name}_error" for name in ("r", "v_los_rest", "v_sky_r", "v_sky_t"))
+    return rows.keys().isdisjoint(["velocity_covariance", *errors])
 
 
 def sightlines_of(rows: Rows, geometry: str | None, observer: Observer | None) -> Sightlines:

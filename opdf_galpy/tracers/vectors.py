@@ -58,6 +58,12 @@ def cartesian_rows(position: Array, velocity: Array) -> Rows:
     return {"position": position, "velocity": velocity, "r": r, "v_r": v_r, "v_t": v_t}
 
 
+def radial_error(rows: Rows) -> Array:
+    """Return the error of each radius, from independent errors in x, y and z."""
+    radius = np.where(rows["r"] > 0, rows["r"], np.inf)
+    return np.nan_to_num(norm(rows["position_error"] * rows["position"]) / radius)
+
+
 def sin2_phi(position: Array, sight: Array) -> Array:
     """Return sin² of the angle between each radius and its unit line of sight."""
     with np.errstate(invalid="ignore", divide="ignore"):

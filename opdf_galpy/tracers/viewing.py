@@ -123,6 +123,8 @@ class Viewing(Held):
                 centre = u.Quantity(centre, own)
             place = vector(centre, KPC, "centre")
         rows = rows | cartesian_rows(rows["position"] - place, rows["velocity"])
+        if "position_error" in rows:
+            rows["r_error"] = vectors.radial_error(rows)
         total = place + self.record.get("centre_kpc", 0.0)
         return replace(self, rows=rows, record=self.record | {"centre_kpc": total.tolist()})
 

@@ -167,3 +167,10 @@ def test_photometry_must_share_the_host_and_angles_need_one():
     table = Tracers.from_table({"projected_r": RADII, "v_los_rest": RADII.value * KMS})
     with pytest.raises(ValueError, match="is an angle"):
         table.with_density(10 * u.arcmin)
+
+
+@pytest.mark.parametrize("edge", [90, 179.9, 180, np.inf])
+def test_a_window_of_a_right_angle_or_more_keeps_the_outer_tracers(edge):
+    table = {"ra": [15.0] * 3, "dec": [-33.6, -33.0, -31.0], "v_los": [104.0, 118.0, 111.0]}
+    stars = Tracers.from_table(table, host={"ra": 15.0, "dec": -33.7, "distance": 86})
+    assert len(stars.within(0.5 * u.deg, edge * u.deg, projected=True)) == 2

@@ -119,3 +119,10 @@ def test_tables_about_the_host():
     assert_allclose(np.hypot(lines.closest, 6), 8.122)
     with pytest.raises(ValueError, match="where they are seen from"):
         lines_of(r=10, v_los_rest=50)
+
+
+@pytest.mark.parametrize(("name", "axis"), [("v_sky_r", 0), ("v_sky_t", 1)])
+def test_either_error_across_the_sky_counts_alone(name, axis):
+    table = dict.fromkeys(["v_los_rest", "v_sky_r", "v_sky_t"], [5, -5] * KMS)
+    table |= {"projected_r": [1, 2] * u.kpc, f"{name}_error": [3, 3] * KMS}
+    assert_allclose(Tracers.from_table(table).sightlines.covariance[:, axis, axis], 9)

@@ -266,3 +266,15 @@ def test_quantities_with_no_errors_are_recorded():
 def test_the_class_is_not_a_reader():
     with pytest.raises(TypeError, match="from_table"):
         Tracers(rows(2))
+
+
+def test_a_blank_name_is_the_row_of_the_input_after_where():
+    table = rows(3, name=["a", "b", ""], field=[1, 2, 2], vlos=[100, 110, 120], ra=[10, 20, 30])
+    assert Tracers.from_table(table, where={"field": 2}).names.tolist() == ["b", "row 2"]
+
+
+def test_the_error_of_radius_is_along_the_radius_from_the_centre():
+    place = {"x": [10, 0] * KPC, "y": [1000, 1010] * KPC, "z": [0, 0] * KPC}
+    table = place | dict.fromkeys(["v_x", "v_y", "v_z"], [1, 2] * KMS) | {"e_x": [2, 2] * KPC}
+    tracers = Tracers.from_table(table, centre=[0, 1000, 0] * KPC)
+    assert_allclose(tracers.r_error.value, [2, 0])

@@ -57,7 +57,7 @@ def interpret(
     """Return the fields of `Tracers`, and the observable limits that the table sets, in kpc."""
     reader = Reader(table, **options)
     columns, reading = reader.columns, reader.reading
-    reader.labels |= _labels(reader)
+    reader.labels = _labels(reader)
     limits = {key: value for name in LIMITS for key, value in reader.read(name).items()}
     weights = reader.read("weight").get("weight")
     reader.labels = label_rows(columns.count, weights, rows=reader.labels) | {
@@ -132,7 +132,8 @@ def _labels(reader: Reader) -> Rows:
     for name, found in [("name", names), ("group", groups)]:
         if found:
             reader.record(name, found)
-    labels = label_rows(columns.count, None, *(c[0].data if c else None for c in (groups, names)))
+    grouping, naming = (found[0].data if found else None for found in (groups, names))
+    labels = label_rows(columns.count, groups=grouping, names=naming, rows=reader.labels)
     return labels | ({"key": text_of(keys[0].data)} if (keys := columns.keyed("key")) else {})
 
 
