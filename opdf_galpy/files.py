@@ -18,6 +18,8 @@ _OTHER_FORMATS = re.compile(
 def target_of(path: PathLike) -> Path:
     """Return the full path of a file to write, if its folder exists."""
     target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"cannot write {path}, which is a folder: name a file in it")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: create the folder {target.parent} first")
     return target

@@ -73,13 +73,12 @@ def _write_memberships(tracers: Any, result: Any, path: str) -> None:
     import numpy as np
     from astropy.table import QTable
 
-    from ..files import replacing, require_ecsv
+    from ..files import replacing, write_ecsv
 
-    require_ecsv(path)
     names = [each.names for each in (tracers if isinstance(tracers, list) else [tracers])]
     table = QTable({"name": np.concatenate(names), "membership": result.membership})
     with replacing(path) as scratch:
-        table.write(scratch, format="ascii.ecsv")
+        write_ecsv(table, scratch)
 
 
 def _round_radii(result: Any) -> list[float]:

@@ -10,10 +10,8 @@ from ..files import require_ecsv, target_of
 from . import batch, fit, mass, phases
 
 COMMANDS = {"fit": fit, "mass": mass, "phases": phases, "batch": batch}
-INPUTS, OUTPUTS = (
-    ("source", "completeness", "density", "alpha", "potential", "rotation_curve", "stars"),
-    ("output", "plot", "scan_plot"),
-)
+INPUTS = ("source", "completeness", "density", "alpha", "potential", "rotation_curve", "stars")
+TABLES, FIGURES = ("output", "memberships"), ("plot", "scan_plot")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -36,16 +34,19 @@ def _check_outputs(args: argparse.Namespace) -> None:
     """Refuse, before any work, a file that cannot be written or that the command also uses."""
     given = {name: path for name, path in vars(args).items() if path}
     used = {Path(given[name]).expanduser().resolve() for name in INPUTS if name in given}
-    for name in OUTPUTS:
-        if name in given:
-            if (target := target_of(given[name])) in used:
-                raise ValueError(
-                    f"--{name.replace('_', '-')} would replace {given[name]}, which the "
-                    "command also uses: choose another name"
-                )
-            used.add(target)
-    if "output" in given:
-        require_ecsv(given["output"])
+    for name in filter(given.get, TABLES + FIGURES):
+        if (target := target_of(given[name])) in used:
+            raise ValueError(
+                f"--{name.replace('_', '-')} would replace {given[name]}, which the command also "
+                "uses: choose another name"
+            )
+        used.add(target)
+        if name in TABLES:
+            require_ecsv(given[name])
+        else:
+            from ..plots.saving import format_of
+
+            format_of(given[name])
 
 
 def main(argv: Sequence[str] | None = None) -> int:

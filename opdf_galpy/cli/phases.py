@@ -13,7 +13,7 @@ TITLES = {
     "energy": "energy (km2/s2)",
     "angular_momentum": "angular momentum (kpc km/s)",
 }
-MODEL_OPTIONS = ("baryons", "mass", "concentration", "mass_concentration", "inner_slope", "stars")
+MODEL_OPTIONS = ("baryons", "mass", "concentration", "inner_slope", "edge", "point_mass", "stars")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -86,7 +86,8 @@ def _potential(args: argparse.Namespace, tracers: Any) -> tuple[Any, str]:
         if not model.free_names:
             return model, "given"
         return fit(tracers, model, **fit_options(args)).best_model, "fitted"
-    if args.halo != "nfw" or any(getattr(args, name) for name in MODEL_OPTIONS):
+    given = any(getattr(args, name) is not None for name in MODEL_OPTIONS)
+    if given or args.halo != "nfw" or args.mass_concentration or args.stellar_mass:
         raise ValueError("--potential is the whole potential: leave out the model's options")
     if args.potential == "particles":
         return _from_particles(args, tracers), "measured"

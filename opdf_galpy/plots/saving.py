@@ -3,9 +3,17 @@
 from pathlib import Path
 
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from ..files import PathLike, replacing
+
+
+def format_of(path: PathLike) -> str:
+    """The format of figure that a path's suffix names."""
+    if (suffix := Path(path).suffix[1:].lower()) not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"cannot tell the format of {path}: end its name in .png, .pdf or .svg")
+    return suffix
 
 
 def save(figure: Figure | Axes, path: PathLike) -> None:
@@ -26,8 +34,5 @@ def save(figure: Figure | Axes, path: PathLike) -> None:
     """
     whole = figure.get_figure(root=True)
     assert whole is not None
-    formats, suffix = whole.canvas.get_supported_filetypes(), Path(path).suffix[1:].lower()
-    if suffix not in formats:
-        raise ValueError(f"cannot tell the format of {path}: end its name in .png, .pdf or .svg")
     with replacing(path) as scratch:
-        whole.savefig(scratch, format=suffix, dpi=200)
+        whole.savefig(scratch, format=format_of(path), dpi=200)

@@ -79,3 +79,28 @@ def test_outputs_are_checked_before_the_work(capsys, tmp_path):
     assert source.read_text() == "my only copy"
     assert main(["fit", str(source), "--plot", str(tmp_path / "absent" / "t.png")]) == 2
     assert "create the folder" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "message"),
+    [
+        ("--memberships", "t.ecsv", "would replace"),
+        ("--memberships", "m.fits", "with .ecsv"),
+        ("--memberships", "absent/m.ecsv", "create the folder"),
+        ("--plot", "figure", "cannot tell the format"),
+        ("--output", ".", "is a folder"),
+    ],
+)
+def test_every_kind_of_output_is_checked_first(capsys, tmp_path, option, name, message):
+    (source := tmp_path / "t.ecsv").write_text("my only copy")
+    assert main(["fit", str(source), option, str(tmp_path / name)]) == 2
+    assert message in capsys.readouterr().err
+    assert source.read_text() == "my only copy"
+
+
+def test_memberships_keep_names_that_look_like_comments(tmp_path):
+    tracers, source, output = steady(60), tmp_path / "t.ecsv", tmp_path / "m.ecsv"
+    names = [f"#{number}" for number in range(60)]
+    QTable({"r": tracers.r, "v_r": tracers.v_r, "v_t": tracers.v_t, "name": names}).write(source)
+    assert main(["fit", str(source), "--memberships", str(output)]) == 0
+    assert QTable.read(output)["name"].tolist() == names

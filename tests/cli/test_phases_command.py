@@ -77,3 +77,9 @@ def test_tng_dark_matter_is_steady_in_its_particles_potential(data, capsys):
     record = json.loads(capsys.readouterr().out)
     assert "57,284 particles" in record["potential"]["description"]
     assert abs(record["mean_phase"]) < 3
+
+
+@pytest.mark.parametrize("option", ["--point-mass 4e6", "--edge", "--inner-slope 0"])
+def test_a_given_potential_takes_no_part_of_a_model(capsys, option):
+    assert main(["phases", "mw-globulars", "--potential", "fit.ecsv", *option.split()]) == 2
+    assert "is the whole potential" in capsys.readouterr().err
