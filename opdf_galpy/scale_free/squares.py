@@ -4,7 +4,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from ..core import Array
 from ..tracers.rows import taken
@@ -96,6 +95,8 @@ def damp_noisy(rows: Weighted, squares: Squares, scale: Array) -> Weighted:
     """
     if not np.any(squares.noise):
         return rows
+    from scipy import optimize
+
     noise, speeds = (
         np.maximum(squares.noise * scale, np.finfo(float).tiny),
         squares.corrected * scale,

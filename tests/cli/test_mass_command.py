@@ -2,6 +2,9 @@
 
 import argparse
 import json
+import re
+import subprocess
+import sys
 
 import astropy.units as u
 import numpy as np
@@ -71,3 +74,11 @@ def test_the_table_of_alpha_has_its_own_options_and_account(run, tmp_path):
     line += " --alpha-unit r=kpc --alpha-unit enclosed_mass=Msun"
     assert json.loads(run(f"{line} --json"))["alpha"] == pytest.approx(0.3, abs=1e-4)
     assert "logM" in run(line).partition("The file of --alpha:")[2]
+
+
+def test_the_command_imports_no_more_than_it_uses(tmp_path):
+    QTable({"r": TRACERS.r, "v_r": TRACERS.v_r, "v_t": TRACERS.v_t}).write(tmp_path / "t.ecsv")
+    words = ["-X", "importtime", "-m", "opdf_galpy", "mass", tmp_path / "t.ecsv", "--alpha", "0.5"]
+    done = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True)
+    unused = r"numba|matplotlib|galpy|astropy\.cosmology|scipy\.(optimize|spatial|ndimage|stats)"
+    assert not re.findall(rf"\| +({unused})\b", done.stderr)

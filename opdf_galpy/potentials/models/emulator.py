@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy.ndimage import convolve1d
 
 from ...core import Array
 from ..libraries.adapter import MassFunction
@@ -106,6 +105,8 @@ class Emulator:
         series = self._series[t]
         key = t, tuple(cell[k] for k in series)
         if key not in self._tables:
+            from scipy.ndimage import convolve1d
+
             ends = [self._axes[k].ends(cell[k], 1.0) for k in series]
             x, rows = np.zeros(len(cell)), []
             for node in product(*(low + (high - low) * (1 + _NODES) / 2 for low, high in ends)):

@@ -6,7 +6,6 @@ from typing import Any
 
 import astropy.units as u
 import numpy as np
-from scipy.optimize import brentq
 
 from ...units import KMS, KPC, MSUN, G, number
 from .profile import Profile
@@ -166,6 +165,8 @@ class MassDefinition:
         >>> round(opdf.MassDefinition().solve(opdf.NFW(1e12 * u.Msun, 10).profile)[1])
         211
         """
+        from scipy.optimize import brentq
+
         sphere = 4 * np.pi / 3 * self.density
         dense = np.flatnonzero(profile.mass(_RADII) > sphere * _RADII**3)
         if not len(dense) or dense[-1] == len(_RADII) - 1:

@@ -5,7 +5,6 @@ from typing import Any
 
 import astropy.units as u
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import gammainc
 
 from ...core import Array
@@ -83,6 +82,8 @@ def from_surface_density(r: Array, density: Array, error: Array | None) -> Tabul
 
     It is the best sum of Gaussians with no negative weight, so noise makes no negative density.
     """
+    from scipy.optimize import nnls
+
     if r.ndim != 1 or len(np.unique(r)) < 4:
         raise ValueError("a surface-density profile needs at least 4 radii")
     spread = density if error is None else error

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.interpolate import CubicHermiteSpline, CubicSpline, PPoly
 from scipy.special import exprel
 
 from ...core import Array
@@ -96,6 +95,8 @@ class TabulatedProfile(Profile):
     """
 
     def __init__(self, r: ArrayLike, mass: ArrayLike) -> None:
+        from scipy.interpolate import CubicHermiteSpline, PPoly
+
         self.radii, self.masses = np.array(r, dtype=float), np.array(mass, dtype=float)
         x, y = np.log(self.radii), np.log(np.maximum(self.masses, EMPTY))
         slopes = _slopes(x, y)
@@ -143,6 +144,8 @@ class FlattenedProfile(TabulatedProfile):
     """The table of a spherical average, with the `plane_mass` of the original at the same radii."""
 
     def __init__(self, r: ArrayLike, mass: ArrayLike, plane_mass: ArrayLike) -> None:
+        from scipy.interpolate import CubicHermiteSpline
+
         super().__init__(r, mass)
         # Inside a ring the pull is outward, so this has no logarithm.
         excess = np.subtract(plane_mass, self.masses)
@@ -155,6 +158,8 @@ class FlattenedProfile(TabulatedProfile):
 
 def _slopes(x: Array, y: Array) -> Array:
     """A cubic spline's slopes, limited where it would overshoot monotonic data (Hyman's filter)."""
+    from scipy.interpolate import CubicSpline
+
     secants = np.diff(y) / np.diff(x)
     left, right = np.r_[secants[0], secants], np.r_[secants, secants[-1]]
     limit = 3 * np.where(np.abs(left) < np.abs(right), left, right)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.ndimage import binary_closing, label
 
 from ...core import Array
 from .profile import EMPTY, TabulatedProfile
@@ -49,6 +48,8 @@ def trusted(mass: Callable[[Array], Array]) -> tuple[Array, float]:
     Closed forms cancel catastrophically far inside their scale radius, and overflow far outside.
     Over a tiny step, a third difference holds nothing but that noise.
     """
+    from scipy.ndimage import binary_closing, label
+
     probes = GRID[::3]
     m = mass(np.outer(probes, 1 + 1e-4 * np.arange(6)).ravel()).reshape(-1, 6)
     with np.errstate(all="ignore"):

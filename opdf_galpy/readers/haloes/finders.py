@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ...potentials.profiles.definitions import MassDefinition
 from ...tracers.rows import Rows, stacked, taken, without
@@ -101,6 +100,8 @@ def _dataset(file: Any, name: str) -> Any:
 
 def _whole_groups(groups: Rows, subhaloes: Rows, partial: bool, path: Path) -> tuple[Rows, Rows]:
     """Pair each of Subfind's groups with its subhaloes, of which the first is the host itself."""
+    from scipy.spatial import KDTree
+
     if not ({"position", "count", "first"} <= groups.keys() and "group" in subhaloes):
         raise ValueError(f"{path} has no groups with subhaloes: give all its chunks")
     number, start, member, count = np.unique(subhaloes.pop("group"), True, True, True)
