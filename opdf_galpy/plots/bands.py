@@ -1,5 +1,6 @@
 """A curve against radius, with its confidence bands."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from matplotlib.axes import Axes
 from ..core import Array
 from ..inference.report import span
 from ..inference.result import FitResult
-from ..studies.truth import half_mass_radius
 from ..tracers.limits import closed_window
+from ..units import KPC
 from .labels import LEGEND, RADIUS, log_ticks
 
 MARGIN = 1.4  # how far a plot reaches beyond the window
@@ -32,17 +33,26 @@ def ratios_of(ends: Any, middle: Array) -> Array:
     return ratios.clip(1 / OPEN, OPEN)
 
 
+def bands_of(
+    result: Any, quantity: str, r: Array, curve: Array, levels: Sequence[float]
+) -> dict[float, Array]:
+    """The band of a fit's ``quantity`` at each level, over its curve. A potential has none."""
+    if not isinstance(result, FitResult):
+        return {}
+    interval = getattr(result, f"{quantity}_interval")
+    return {level: ratios_of(np.array(interval(r * KPC, level)), curve) for level in levels}
+
+
 def draw_curve(ax: Axes, r: Array, curve: Array, bands: dict[float, Array], style: Any) -> Any:
     """Draw a curve and its bands, and return their colour. An open band runs off the axes."""
     (line,) = ax.plot(r, curve, **style)
     for rank, (level, band) in enumerate(sorted(bands.items())):
         shade = ax.fill_between([], [], color=line.get_color(), alpha=0.3 / (1 + rank), linewidth=0)
-        corners = np.column_stack([np.append(r, r[::-1]), np.append(band[0], band[1, ::-1])])
-        corners[:, 1] *= np.append(curve, curve[::-1])
+        outline = np.append(band[0], band[1, ::-1])
+        corners = np.column_stack([np.append(r, r[::-1]), outline * np.append(curve, curve[::-1])])
         shade.set_verts([corners])
         shade.set_label("" if "label" in style else f"{level:.0%}")
-        near = np.abs(np.log(np.append(band[0], band[1, ::-1]))) < np.log(10)
-        ax.update_datalim(corners[near])
+        ax.update_datalim(corners[np.abs(np.log(outline)) < np.log(10)])
     ax.set(xscale="log", xlabel=RADIUS, xlim=ax.dataLim.intervalx)
     log_ticks(ax.xaxis)
     return line.get_color()
@@ -58,11 +68,8 @@ def shade_outside(ax: Axes, result: FitResult, r: Array) -> None:
         ax.axvspan(*ends, color="0.92", zorder=0, label=label)
 
 
-def finish(ax: Axes, tracers: Any, colour: Any, named: bool, corner: Any = "best") -> Axes:
-    """Mark any tracers' half-mass radius, and add the legend."""
-    if tracers is not None:
-        label = "" if named else "half-mass radius"
-        ax.axvline(half_mass_radius(tracers).value, color=colour, linestyle=":", label=label)
+def finish(ax: Axes, corner: Any = "best") -> Axes:
+    """Fit the vertical axis to the curves, and add the legend."""
     ax.autoscale_view(scalex=False)
     if ax.get_legend_handles_labels()[0]:
         ax.legend(loc=corner, **LEGEND)

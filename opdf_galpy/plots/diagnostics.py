@@ -174,17 +174,9 @@ def phase_map(
         label = tracers.subhalo[known]
         labels, sizes = np.unique(label[~np.isin(label, main)], return_counts=True)
         large = sizes >= subhaloes
-        centres = [[np.median(v[label == each]) for each in labels[large]] for v in (x, phase)]
+        at, height = ([np.median(v[label == each]) for each in labels[large]] for v in (x, phase))
         areas = 20 + 300 * sizes[large] / sizes.max(initial=1)
-        ax.scatter(
-            centres[0],
-            centres[1],
-            areas,
-            facecolors="none",
-            edgecolors="r",
-            linewidths=0.9,
-            zorder=3,
-        )
+        ax.scatter(at, height, areas, facecolors="none", edgecolors="r", linewidths=0.9, zorder=3)
     ax.set(ylim=(0, 1), ylabel=PHASE)
     _along(ax, by)
     return ax

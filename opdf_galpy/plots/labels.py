@@ -10,11 +10,13 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from .axes import plain
 
 RADIUS = "$r$ [kpc]"
+PROJECTED = "$R$ [kpc]"
 MASS = r"$M({<}r)$ [$\mathrm{M_\odot}$]"
 MASS_RATIO = r"$M({<}r)\,/\,M_\mathrm{true}({<}r)$"
 DENSITY = r"$\rho$ [$\mathrm{M_\odot\,kpc^{-3}}$]"
 SPEED = r"$v_\mathrm{c}$ [$\mathrm{km\,s^{-1}}$]"
 GUIDE: dict[str, Any] = {"color": "0.3", "linewidth": 0.8, "linestyle": "--"}
+POINTS: dict[str, Any] = {"fmt": "o", "markersize": 3.5, "linewidth": 0.9, "zorder": 3}
 LEGEND: dict[str, Any] = {"edgecolor": "none", "framealpha": 0.85, "fontsize": "small"}
 
 

@@ -12,13 +12,11 @@ from ..inference.result import FitResult
 from ..units import KPC, check_level
 from .axes import axes_of, plain
 from .bands import draw_curve, finish, radii_of, shade_outside
-from .labels import GUIDE, RADIUS, log_ticks
+from .labels import GUIDE, POINTS, PROJECTED, RADIUS, log_ticks
 
-PROJECTED = "$R$ [kpc]"
 BETAS = (-10, -3, -1, -0.5, 0, 0.25, 0.5, 0.75, 1)
 LOWEST = -100.0  # the anisotropy at the foot of the axis
 FEWEST = 4  # counts in an annulus that is drawn
-POINTS: dict[str, Any] = {"fmt": "o", "markersize": 3.5, "linewidth": 0.9, "zorder": 3}
 NEEDS = {
     "anisotropy": "a fit by the default method",
     "surface_density": "a fit to a host that is seen from outside, with a declared density",
@@ -29,15 +27,6 @@ def having(result: FitResult, key: str) -> list[int]:
     """The populations whose record has the profile ``key``."""
     records = (each | (each.get("projected") or {}) for each in result.meta["populations"])
     return [index for index, each in enumerate(records) if each.get(key)]
-
-
-def compared(result: FitResult, population: int) -> dict[str, Any]:
-    """One population's data beside the fit's."""
-    if not isinstance(result, FitResult) or not (found := result.predicted):
-        raise ValueError(f"this figure needs the result of {NEEDS['anisotropy']}")
-    if population not in range(len(found)):
-        raise ValueError(f"population must be from 0 to {len(found) - 1}, not {population}")
-    return found[population]
 
 
 def _chosen(
@@ -111,18 +100,15 @@ def dispersion(
             colour = draw_curve(ax, r, curve, bands, line)
             points = POINTS | _data_style(colour, line, "members")
             ax.errorbar(measured["r"], measured["value"], measured["error"], **points)
-            top = max(
-                top,
-                np.median(curve),
-                *np.add(measured["value"], np.minimum(measured["error"], np.median(curve))),
-            )
+            typical = np.median(curve)
+            top = max(top, typical, *(measured["value"] + np.minimum(measured["error"], typical)))
             names.add(name)
     if not names:
         raise ValueError("this result was stored with no dispersions: fit the tracers again")
     symbol = r"\sigma_\mathrm{los}" if names == {"line of sight"} else r"\sigma"
     ax.set(ylabel=rf"${symbol}$ [$\mathrm{{km\,s^{{-1}}}}$]", ylim=(0, 1.35 * top))
     ax.set_xlabel(PROJECTED if chosen[0][1].get("projected") else RADIUS)
-    return finish(ax, None, None, True, "lower left")
+    return finish(ax, "lower left")
 
 
 def _component_style(own: dict[str, Any], name: str, place: int) -> dict[str, Any]:
@@ -227,7 +213,7 @@ def surface_density(
         ylabel=r"$\Sigma$ [$\mathrm{kpc^{-2}}$]" if counted else r"$\Sigma$, relative",
     )
     log_ticks(ax.xaxis)
-    return finish(ax, None, None, True, "lower left")
+    return finish(ax, "lower left")
 
 
 def _symmetrised(beta: Array) -> Array:
@@ -292,16 +278,14 @@ def anisotropy(
         for rank, level in enumerate(sorted(levels)):
             ends = result.anisotropy_interval(at * KPC, level, index)
             label = "" if "label" in own else f"{level:.0%}"
-            shade: dict[str, Any] = {
-                "color": line.get_color(),
-                "alpha": 0.3 / (1 + rank),
-                "linewidth": 0,
-            }
-            ax.fill_between(at, *ends, label=label, **shade)
+            alpha = 0.3 / (1 + rank)
+            ax.fill_between(
+                at, *ends, label=label, color=line.get_color(), alpha=alpha, linewidth=0
+            )
     if "label" not in style:
         shade_outside(ax, result, r)
     ax.set_yscale("function", functions=(_symmetrised, _unsymmetrised))
     ax.set_yticks(BETAS, [f"{beta:g}".replace("-", "\N{MINUS SIGN}") for beta in BETAS])
     ax.set(xscale="log", xlabel=RADIUS, ylabel=r"$\beta$", xlim=r[[0, -1]], ylim=(LOWEST, 1))
     log_ticks(ax.xaxis)
-    return finish(ax, None, None, True, "lower left")
+    return finish(ax, "lower left")

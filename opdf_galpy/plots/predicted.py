@@ -8,10 +8,18 @@ from matplotlib.axes import Axes
 from ..checks.predicted import COMPONENTS, placed
 from ..inference.result import FitResult
 from .axes import axes_of
-from .labels import LEGEND, RADIUS, log_ticks
-from .populations import POINTS, PROJECTED, compared
+from .labels import LEGEND, POINTS, PROJECTED, RADIUS, log_ticks
 
 MOST = 5000  # tracers that are drawn
+
+
+def compared(result: FitResult, population: int) -> dict[str, Any]:
+    """One population's data beside the fit's."""
+    if not isinstance(result, FitResult) or not (found := result.predicted):
+        raise ValueError("this figure needs the result of a fit by the default method")
+    if population not in range(len(found)):
+        raise ValueError(f"population must be from 0 to {len(found) - 1}, not {population}")
+    return found[population]
 
 
 def counts(result: FitResult, *, population: int = 0, ax: Axes | None = None) -> Axes:
@@ -136,14 +144,9 @@ def velocities(result: FitResult, *, population: int = 0, ax: Axes | None = None
     rows = rows[:: len(rows) // MOST + 1]
     rows = rows[np.argsort(chance[rows])]
     r, v, size = placed(sample)[rows], velocity[rows, axis], np.clip(4000 / len(rows), 2, 14)
-    style: dict[str, Any] = {
-        "cmap": "coolwarm_r",
-        "vmin": 0,
-        "vmax": 1,
-        "linewidths": 0,
-        "rasterized": True,
-    }
-    dots = ax.scatter(r, v, size, chance[rows], **style)
+    dots = ax.scatter(
+        r, v, size, chance[rows], cmap="coolwarm_r", vmin=0, vmax=1, linewidths=0, rasterized=True
+    )
     reach = 1.8 * np.abs(v[chance[rows] >= min(0.5, chance[rows].max())]).max()
     reach = min(reach, 1.05 * np.abs(v).max())
     ax.set(xscale="log", xlabel=PROJECTED if sample.outside else RADIUS, ylim=(-1.3 * reach, reach))

@@ -11,12 +11,19 @@ from scipy.interpolate import PchipInterpolator
 from ..core import Array
 from ..inference.result import FitResult
 from ..potentials.libraries.adapter import as_profile
-from ..units import KPC, G
+from ..studies.truth import half_mass_radius
+from ..units import G
 from .axes import axes_of
-from .bands import MARGIN, draw_curve, finish, radii_of, ratios_of, shade_outside
+from .bands import MARGIN, bands_of, draw_curve, finish, radii_of, ratios_of, shade_outside
 from .labels import DENSITY, GUIDE, MASS, MASS_RATIO, SPEED
 
 NODES = 15  # radii at which the band of a potential is worked out
+
+
+def _mark_half_mass(ax: Axes, tracers: Any, colour: Any, style: dict[str, Any]) -> None:
+    if tracers is not None:
+        label = "" if "label" in style else "half-mass radius"
+        ax.axvline(half_mass_radius(tracers).value, color=colour, linestyle=":", label=label)
 
 
 def mass_profile(
@@ -63,21 +70,20 @@ def mass_profile(
     >>> result = opdf.fit(tracers, opdf.NFW())
     >>> ax = opdf.plots.mass_profile(result, halo)
     """
-    r, mass, bands = radii_of(result, window), as_profile(result).mass, {}
-    for level in levels if isinstance(result, FitResult) else ():
-        bands[level] = ratios_of(np.array(result.enclosed_mass_interval(r * KPC, level)), mass(r))
+    r, mass = radii_of(result, window), as_profile(result).mass
+    bands = bands_of(result, "enclosed_mass", r, mass(r), levels)
 
     def shown(values: Array, radii: Any) -> Array:
         return values if truth is None else values / as_profile(truth).mass(radii)
 
-    ax, named = axes_of(ax), "label" in style
+    ax = axes_of(ax)
     if truth is None:
         ax.set(yscale="log", ylabel=MASS)
     else:
         ax.set(ylabel=MASS_RATIO)
         ax.axhline(1, **GUIDE)
     colour = draw_curve(ax, r, shown(mass(r), r), bands, style)
-    if isinstance(result, FitResult) and not named:
+    if isinstance(result, FitResult) and "label" not in style:
         if result.compared:
             before = shown(result.compared.profile.mass(r), r)
             ax.plot(r, before, "--", color="C1", linewidth=1.2, label="errors ignored")
@@ -85,7 +91,8 @@ def mass_profile(
         label = f"best constrained: {float(f'{pivot:.3g}'):g} kpc"
         ax.plot(pivot, shown(mass(pivot), pivot), "o", color=colour, markersize=5, label=label)
         shade_outside(ax, result, r)
-    return finish(ax, tracers, colour, named, "lower right" if truth is None else "best")
+    _mark_half_mass(ax, tracers, colour, style)
+    return finish(ax, "lower right" if truth is None else "best")
 
 
 def density_profile(
@@ -128,20 +135,15 @@ def density_profile(
     >>> result = opdf.fit(tracers, opdf.NFW())
     >>> ax = opdf.plots.density_profile(result, halo)
     """
-    fitted, named, r = isinstance(result, FitResult), "label" in style, radii_of(result, window)
-    curve = as_profile(result).density(r)
-    bands = {
-        level: ratios_of(np.array(result.density_interval(r * KPC, level)), curve)
-        for level in (levels if fitted else ())
-    }
-    ax = axes_of(ax)
+    r = radii_of(result, window)
+    ax, curve = axes_of(ax), as_profile(result).density(r)
     ax.set(yscale="log", ylabel=DENSITY)
-    colour = draw_curve(ax, r, curve, bands, style)
+    draw_curve(ax, r, curve, bands_of(result, "density", r, curve, levels), style)
     if truth is not None:
         ax.plot(r, as_profile(truth).density(r), label="truth", **GUIDE)
-    if fitted and not named:
+    if isinstance(result, FitResult) and "label" not in style:
         shade_outside(ax, result, r)
-    return finish(ax, None, colour, named, "lower left")
+    return finish(ax, "lower left")
 
 
 def circular_velocity(
@@ -181,8 +183,8 @@ def circular_velocity(
     >>> import opdf_galpy as opdf
     >>> ax = opdf.plots.circular_velocity(opdf.NFW(1e12 * u.Msun, 10), window=[1, 300] * u.kpc)
     """
-    fitted, named = isinstance(result, FitResult), "label" in style
-    measured = result.meta.get("constraints", []) if fitted and not named else []
+    alone = isinstance(result, FitResult) and "label" not in style
+    measured = result.meta.get("constraints", []) if alone else []
     r = radii_of(result, window)
     if measured and window is None:
         points = np.concatenate([each["r"] for each in measured])
@@ -192,20 +194,16 @@ def circular_velocity(
         return np.sqrt(np.maximum(G * as_profile(potential).plane_mass(r) / r, 0))
 
     ax, curve = axes_of(ax), speed(result)
-    bands = {
-        level: ratios_of(np.array(result.circular_velocity_interval(r * KPC, level)), curve)
-        for level in (levels if fitted else ())
-    }
-    colour = draw_curve(ax, r, curve, bands, style)
+    draw_curve(ax, r, curve, bands_of(result, "circular_velocity", r, curve, levels), style)
     if truth is not None:
         ax.plot(r, speed(truth), label="truth", **GUIDE)
     for index, each in enumerate(measured):
         errors, label = np.hypot(each["error"], each["systematic"]), "" if index else "measured"
         ax.errorbar(each["r"], each["v"], errors, fmt="k.", linewidth=0.8, label=label)
-    if fitted and not named:
+    if alone:
         shade_outside(ax, result, r)
     ax.set(ylabel=SPEED)
-    return finish(ax, None, colour, named)
+    return finish(ax)
 
 
 def potential_profile(
@@ -273,4 +271,5 @@ def potential_profile(
     ax.axhline(1, **GUIDE)
     ax.set(ylabel=r"$\Phi(r)\,/\,\Phi_\mathrm{true}(r)$")
     colour = draw_curve(ax, r, depth(result, r) / depth(true, r), bands, style)
-    return finish(ax, tracers, colour, "label" in style)
+    _mark_half_mass(ax, tracers, colour, style)
+    return finish(ax)

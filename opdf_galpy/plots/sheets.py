@@ -1,5 +1,6 @@
 """Whole figures of several panels, as the command line saves them."""
 
+import math
 import textwrap
 from functools import partial
 from typing import Any
@@ -49,28 +50,9 @@ def fit_sheet(result: FitResult) -> Figure:
     >>> result = opdf.fit(tracers, opdf.NFW())
     >>> figure = opdf.plots.fit_sheet(result)
     """
-    on_sky = bool(having(result, "projected"))
-    region = partial(contours, size={2: 41, 3: 35}.get(len(result.free_names), 21))
-    each, panels = result.predicted or [], list[Any]()
-    for index, found in enumerate(each):
-        own = (
-            [counts] * bool(found["counts"]) + [velocity_shape] + [velocities] * (not result.stored)
-        )
-        own = [dispersion] * (len(each) > 1 and len(found["dispersions"]) > 1) + own
-        panels += [partial(_titled, panel, index, len(each)) for panel in own]
-    wanted: dict[Any, Any] = {
-        surface_density: having(result, "surface_density"),
-        dispersion: (on_sky or each) and all(dispersion not in p.args for p in panels),
-        **dict.fromkeys(panels, True),
-        anisotropy: having(result, "anisotropy"),
-        mass_profile: True,
-        density_profile: on_sky,
-        circular_velocity: "constraints" in result.meta,
-        region: len(result.free_names) > 1 and not result.stored,
-    }
-    panels = [panel for panel, suits in wanted.items() if suits]
-    rows = -(-len(panels) // 4)
-    columns = -(-len(panels) // rows)
+    panels = _panels(result)
+    rows = math.ceil(len(panels) / 4)
+    columns = math.ceil(len(panels) / rows)
     lines = report.heading(result)[0], verdict(result.meta)
     title = "\n".join(textwrap.fill(line, 54 * columns) for line in lines)
     # The margins are set in inches, as a layout engine would double the time to save.
@@ -86,9 +68,42 @@ def fit_sheet(result: FitResult) -> Figure:
     return figure
 
 
-def _titled(panel: Any, population: int, count: int, result: FitResult, ax: Any) -> None:
-    panel(result, population=population, ax=ax)
-    ax.set_title(f"population {population + 1}" * (count > 1), fontsize="small", pad=2)
+def _panels(result: FitResult) -> list[Any]:
+    """The functions that draw a fit's panels, in order."""
+    on_sky, predicted = having(result, "projected"), result.predicted or []
+    # Several populations of several components each are too many curves for one panel.
+    apart = [len(predicted) > 1 and len(each["dispersions"]) > 1 for each in predicted]
+    panels: list[tuple[Any, Any]] = [
+        (surface_density, having(result, "surface_density")),
+        (dispersion, (on_sky or predicted) and not any(apart)),
+    ]
+    for index, each in enumerate(predicted):
+        own = partial(_titled, index, len(predicted))
+        panels += [
+            (own(dispersion), apart[index]),
+            (own(counts), each["counts"]),
+            (own(velocity_shape), True),
+            (own(velocities), not result.stored),
+        ]
+    free = len(result.free_names)
+    panels += [
+        (anisotropy, having(result, "anisotropy")),
+        (mass_profile, True),
+        (density_profile, on_sky),
+        (circular_velocity, "constraints" in result.meta),
+        (partial(contours, size={2: 41, 3: 35}.get(free, 21)), free > 1 and not result.stored),
+    ]
+    return [panel for panel, suits in panels if suits]
+
+
+def _titled(population: int, count: int, panel: Any) -> Any:
+    """A panel of one among ``count`` populations, which it names if there are several."""
+
+    def draw(result: FitResult, ax: Any) -> None:
+        panel(result, population=population, ax=ax)
+        ax.set_title(f"population {population + 1}" * (count > 1), fontsize="small", pad=2)
+
+    return draw
 
 
 def phase_sheet(
