@@ -1,7 +1,7 @@
 """Fitting many haloes into one table."""
 
 from collections import Counter
-from contextlib import closing, nullcontext
+from contextlib import closing
 from functools import cache, partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from ..units import KMS, KPC, strip
 from .jobs import FileReader, Job, jobs_of, model_at, read_file
 from .journal import Journal, Stamps, open_journal
 from .stamps import digest, file_stamp, model_stamp, plain, tracers_stamp
-from .systems import loaders_by_host
+from .systems import loaders_by_host, read_hosts
 from .table import Cells, cells_of, epoch_of, mass_column, table_of
 from .workers import Failure, Task, Workers
 
@@ -134,10 +134,8 @@ def fit_batch(
         raise TypeError(f"rng must be a whole number, so that a batch can be resumed, not {rng}")
     shared = {k: v for k, v in [("window", window), ("density", density)] if v is not None}
     if hosts is not None:
-        sources, read = (
-            loaders_by_host(sources, hosts, by, dict(read or {}), nullcontext({}))[0],
-            None,
-        )
+        sources = loaders_by_host(sources, read_hosts(hosts)[0], by, **(read or {}))[0]
+        read = None
     elif by is not None:
         raise TypeError("by= is for one catalogue of many systems: give their table as hosts=")
     if not isinstance(read, FileReader):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -32,18 +31,9 @@ Host = dict[str, Any]
 
 
 def loaders_by_host(
-    catalogue: Any,
-    hosts: Any,
-    by: str | None,
-    read: dict[str, Any],
-    host_options: AbstractContextManager[dict[str, Any]],
-) -> tuple[dict[str, Callable[[], Tracers]], tuple[Reading | None, Reading]]:
-    """A loader for each system, and how the stars and the hosts were read.
-
-    ``read`` has the keywords of `Tracers.read`, and ``host_options`` gives those for the hosts.
-    """
-    with host_options as options:
-        known, reading = _read_hosts(_table(hosts), **options)
+    catalogue: Any, hosts: list[Host], by: str | None, /, **read: Any
+) -> tuple[dict[str, Callable[[], Tracers]], Reading | None]:
+    """A loader for each system, and how the stars were read with the keywords of `Tracers.read`."""
     table = _table(catalogue, read.pop("format", None))
     reader = Reader(
         table, FIELDS | SYSTEM, {"system": by} if by else None, where=read.pop("where", None)
@@ -58,20 +48,20 @@ def loaders_by_host(
     loaders, first = {}, None
     for name in dict.fromkeys(systems.tolist()):
         try:
-            tracers = _tracers_of(name, table[systems == name], known, read)
+            tracers = _tracers_of(name, table[systems == name], hosts, read)
             loaders[name], first = partial(deliver, tracers), first or tracers.reading
         except ValueError as error:
             loaders[name] = partial(deliver, str(error))
-    return dict(loaders), (first, reading)
+    return dict(loaders), first
 
 
 def _table(source: Any, format: str | None = None) -> Any:
     return read_table(source, format) if isinstance(source, str | os.PathLike) else as_table(source)
 
 
-def _read_hosts(table: Any, **options: Any) -> tuple[list[Host], Reading]:
+def read_hosts(source: Any, **options: Any) -> tuple[list[Host], Reading]:
     """Each host's names and its values, without those that are blank."""
-    reader = Reader(table, HOSTS, **options)
+    reader = Reader(_table(source), HOSTS, **options)
     columns, values = reader.columns, reader.filled("ra") | reader.filled("dec")
     values |= reader.measured("distance") or reader.filled("distance_modulus")
     values |= reader.measured("radial_velocity")

@@ -71,10 +71,8 @@ def cells_of(result: FitResult, radii: Array, angles: Array) -> Cells:
         size = host.get("half_light_kpc", np.nan) * KPC
         cells |= {"host": host["name"], "half_light_radius": _number(size)}
         if np.isfinite(size):
-            mass, interval = (
-                result.enclosed_mass(4 / 3 * size),
-                result.enclosed_mass_interval(4 / 3 * size),
-            )
+            r = 4 / 3 * size  # the half-light radius in three dimensions
+            mass, interval = result.enclosed_mass(r), result.enclosed_mass_interval(r)
             cells |= _measured("half_light_mass", mass, interval, None)
     cells |= {name: _number(value) for name, value in true.items()}
     details = {key: meta[key] for key in ("cosmology", "bounds", "priors", "errors", "groups")}

@@ -5,8 +5,16 @@ from functools import partial
 from typing import Any
 
 from . import source
-from .model import add_angles, add_model_arguments, angles_of, build_model, fit_options
-from .reading import add_table_options, keep_reading, other_table, reading_options, show_readings
+from .method import fit_options
+from .model import add_angles, add_model_arguments, angles_of, build_model
+from .reading import (
+    add_table_options,
+    in_kpc,
+    keep_reading,
+    other_table,
+    reading_options,
+    show_readings,
+)
 from .selection import selected
 
 SHOWN = 10  # errors that are printed; the table has them all
@@ -54,12 +62,11 @@ def run(args: argparse.Namespace) -> None:
     from ..batch.jobs import FileReader
     from ..batch.run import fit_batch
     from ..tracers.limits import window_of
-    from ..units import KPC
 
     if args.scheduler and args.workers is not None:
         raise ValueError("--workers is for local processes: a --scheduler has its own")
     if args.window:
-        window_of(*args.window * KPC)
+        window_of(*in_kpc(args.window))
     options = {name: value for name in args.reading if (value := getattr(args, name)) is not None}
     sources = (
         _systems(args) if args.host_table else _files(args) if args.hosts is None else _hosts(args)
@@ -71,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
         model,
         output=args.output,
         read=FileReader(partial(source.load_tracers, args), options),
-        radii=args.radii and args.radii * KPC,
+        radii=in_kpc(args.radii),
         angles=angles_of(args),
         executor=args.scheduler,
         workers=args.workers,
@@ -93,11 +100,10 @@ def run(args: argparse.Namespace) -> None:
 def _hosts(args: argparse.Namespace) -> dict[str, Any]:
     """A loader for each host of a halo catalogue."""
     from ..batch.jobs import loaders_of
-    from ..units import KPC
 
     if args.more or args.manifest or args.host_id:
         raise ValueError("--hosts takes one halo catalogue, and no --manifest or --host-id")
-    window, fewest = args.window and args.window * KPC, args.min_satellites
+    window, fewest = in_kpc(args.window), args.min_satellites
     catalogue = source.load_catalogue(args, args.source, window, min_satellites=fewest)
     keep_reading(args, "--hosts", catalogue.contents.reading)
     loaders = loaders_of(catalogue.select(args.hosts) if args.hosts else catalogue)
@@ -106,20 +112,16 @@ def _hosts(args: argparse.Namespace) -> dict[str, Any]:
 
 def _systems(args: argparse.Namespace) -> dict[str, Any]:
     """A loader for each system of one catalogue."""
-    from ..batch.systems import loaders_by_host
-    from ..units import KPC
+    from ..batch.systems import loaders_by_host, read_hosts
 
     if args.more or args.manifest or args.host or args.hosts is not None:
         raise ValueError("--host-table takes one catalogue, and no --manifest, --host or --hosts")
-    context, window = (
-        other_table(args, "host-table", "--host-table"),
-        args.window and args.window * KPC,
-    )
-    loaders, readings = loaders_by_host(
-        args.source, args.host_table, args.by, reading_options(args), context
-    )
-    for option, reading in zip(("SOURCE", "--host-table"), readings, strict=True):
-        keep_reading(args, option, reading)
+    with other_table(args, "host-table", "--host-table") as options:
+        hosts, hosts_reading = read_hosts(args.host_table, **options)
+    loaders, reading = loaders_by_host(args.source, hosts, args.by, **reading_options(args))
+    keep_reading(args, "SOURCE", reading)
+    keep_reading(args, "--host-table", hosts_reading)
+    window = in_kpc(args.window)
     return {
         name: lambda load=load: selected(load(), args, window) for name, load in loaders.items()
     }

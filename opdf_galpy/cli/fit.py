@@ -4,8 +4,10 @@ import argparse
 import json
 from typing import Any
 
+from .. import plots
 from . import scan
-from .model import add_angles, add_model_arguments, angles_of, build_model, fit_options
+from .method import fit_options
+from .model import add_angles, add_model_arguments, angles_of, build_model
 from .source import add_source_arguments, load_populations, show_reading
 
 
@@ -35,7 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Fit, and print the result."""
-    from .. import plots
     from ..inference import report
     from ..inference.fitting import fit
     from ..units import KPC

@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .reading import add_table_options, read_other_curve
+from .. import plots
+from .reading import add_table_options, in_kpc, number_or_text, read_other_curve
 from .source import add_source_arguments, load_tracers, show_reading
 
 
@@ -52,7 +53,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Weigh the host, and print the result."""
     from ..scale_free import tracer_mass
-    from ..units import KPC
 
     tracers = load_tracers(args)
     estimate = tracer_mass(
@@ -61,10 +61,10 @@ def run(args: argparse.Namespace) -> None:
         alpha=_alpha(args),
         beta=args.beta,
         gamma=args.gamma,
-        r_out=None if args.r_out is None else args.r_out * KPC,
+        r_out=in_kpc(args.r_out),
         velocity=args.velocity,
         cut=args.cut,
-        alpha_range=args.alpha_range and args.alpha_range * KPC,
+        alpha_range=in_kpc(args.alpha_range),
         alpha_error=args.alpha_error,
         beta_error=args.beta_error or 0.0,
         gamma_error=args.gamma_error or 0.0,
@@ -92,13 +92,9 @@ def run(args: argparse.Namespace) -> None:
 
 def _alpha(args: argparse.Namespace) -> Any:
     """Return a number, a table's profile, or the text as it is for `tracer_mass` to judge."""
-    if (text := args.alpha) is None:
-        return None
-    try:
-        return float(text)
-    except ValueError:
-        if not Path(text).is_file():
-            return text
+    alpha = args.alpha and number_or_text(args.alpha)
+    if not (isinstance(alpha, str) and Path(alpha).is_file()):
+        return alpha
     from ..potentials.models.template import Template
 
     return Template.from_table(*read_other_curve(args, "enclosed_mass", "alpha", "--alpha"))
@@ -107,11 +103,8 @@ def _alpha(args: argparse.Namespace) -> Any:
 def _plot(estimate: Any, path: str) -> None:
     from matplotlib.figure import Figure
 
-    from ..plots.saving import save
-    from ..plots.scale_free import sensitivities, tracer_shares
-
     figure = Figure(figsize=(10, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
-    tracer_shares(estimate, ax=left)
-    sensitivities(estimate.alpha, estimate.beta, estimate.gamma, cut=estimate.cut, ax=right)
-    save(figure, path)
+    plots.tracer_shares(estimate, ax=left)
+    plots.sensitivities(estimate.alpha, estimate.beta, estimate.gamma, cut=estimate.cut, ax=right)
+    plots.save(figure, path)

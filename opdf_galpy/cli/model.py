@@ -1,11 +1,10 @@
-"""The options that choose a model and a method, for the commands that fit one."""
+"""The options that choose a model, for the commands that fit one."""
 
 import argparse
 from typing import Any
 
-from ..estimators.methods import DEFAULT, METHODS
-from .constraints import add_constraint_arguments, constraints_of
-from .reading import SUN, add_table_options, read_light
+from .method import add_method_arguments
+from .reading import add_table_options, number_or_text, read_light
 from .source import BUNDLED
 
 # Spelt out, so that help imports nothing heavy. A test keeps them in step with the library's.
@@ -76,43 +75,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help="astropy's name, or H0,OMEGA_M (default: a snapshot's, or Planck18)",
     )
     add("--redshift", type=float, metavar="Z", help="of the halo (default: a snapshot's, or 0)")
-    add_constraint_arguments(parser)
-    add = parser.add_argument_group("the method").add_argument
-    add("--method", type=_snake, choices=METHODS, default=DEFAULT, help=f"default: {DEFAULT}")
-    add("--complete", action="store_true", help="seen from the Sun, the sample is fair in distance")
-    add(
-        "--lmc",
-        nargs="*",
-        type=float,
-        metavar="MSUN",
-        help="rewind the LMC, with this mass and perhaps its error in dex (default: 1.5e11 0.1)",
-    )
-    add("--no-lmc", action="store_true", help="leave the LMC out of a bundled catalogue's fit")
-    add(
-        "--sun-errors",
-        nargs=4,
-        type=float,
-        metavar=("R", "VX", "VY", "VZ"),
-        help="of the Sun's distance from the centre (kpc) and of its velocity (km/s)",
-    )
-    add(
-        "--anisotropy",
-        type=float,
-        nargs=2,
-        metavar=("MEAN", "SIGMA"),
-        help="a Gaussian prior on the tracers' anisotropy beta (default: a wide one)",
-    )
-    add(
-        "--scatter",
-        type=float,
-        metavar="DEX",
-        help="of a real system; 0 for an ideal one (default: from simulations)",
-    )
-    add("--bins", type=int, metavar="N", help="of the radial likelihood (default: about ln N)")
-    add("--no-errors", action="store_true", help="ignore measurement errors")
-    add("--uncorrected", action="store_true", help="also show the fit with errors ignored")
-    add("--no-interlopers", action="store_true", help="take every row to be a member")
-    add("--no-clumps", action="store_true", help="treat all the tracers as independent")
+    add_method_arguments(parser)
 
 
 def add_angles(add: Any) -> None:
@@ -142,10 +105,6 @@ def _cosmology(text: str) -> Any:
     if not (hubble > 10 and 0 < matter <= 1):
         raise argparse.ArgumentTypeError("give H0 in km/s/Mpc and Omega_m, such as 70,0.3")
     return {"H0": hubble, "Om0": matter, "Ode0": 1 - matter}
-
-
-def _snake(text: str) -> str:
-    return text.lower().replace("-", "_")
 
 
 def _halo(args: argparse.Namespace) -> Any:
@@ -192,11 +151,8 @@ def _stars(args: argparse.Namespace) -> Any:
     mass = given[0] * MSUN if given else None
     if given and len(given) == 2:
         mass = Free(mass, prior=LogNormal(mass, given[1]))
-    try:
-        radius = float(light)
-    except ValueError:
-        return Stars(read_light(args), mass)
-    return Stars(radius * KPC, mass)
+    radius = number_or_text(light)
+    return Stars(read_light(args) if isinstance(radius, str) else radius * KPC, mass)
 
 
 def build_model(args: argparse.Namespace, bundled: bool | None = None) -> Any:
@@ -211,43 +167,3 @@ def build_model(args: argparse.Namespace, bundled: bool | None = None) -> Any:
     bundled = getattr(args, "source", None) in BUNDLED if bundled is None else bundled
     baryons = named.BARYONS[args.baryons or ("mw2014" if bundled else "none")]()
     return sum(part for part in (halo, stars, point, baryons) if part is not None)
-
-
-def _frame_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of `fit` for the LMC and the Sun."""
-    from .. import LMC, LogNormal, Normal, Sun
-    from ..units import KMS, KPC, MSUN
-
-    if args.lmc is not None and (args.no_lmc or len(args.lmc) > 2):
-        raise ValueError("--lmc takes at most a mass and its error in dex, and not --no-lmc")
-    options: dict[str, Any] = {"perturber": None} if args.no_lmc else {}
-    if args.lmc is not None:
-        mass = [args.lmc[0] * MSUN] if args.lmc else []
-        options["perturber"] = LMC(
-            *[LogNormal(mass[0], args.lmc[1])] if len(args.lmc) > 1 else mass
-        )
-    if args.sun_errors:
-        radius, _, *velocity = args.sun or SUN
-        error, *errors = args.sun_errors
-        distance = Normal(radius * KPC, error * KPC) if error else None
-        options["sun"] = Sun(distance, Normal(velocity * KMS, errors * KMS))
-    return options
-
-
-def fit_options(args: argparse.Namespace) -> dict[str, Any]:
-    """The keywords of `fit` that the parsed options describe."""
-    options = {"method": args.method, "errors": not args.no_errors, "clumps": not args.no_clumps}
-    options["constraints"] = constraints_of(args)
-    if args.no_interlopers:
-        options["interlopers"] = False
-    if args.scatter is not None:
-        options["scatter"] = args.scatter
-    if args.uncorrected:
-        options["uncorrected"] = True
-    if args.complete:
-        options["complete"] = True
-    if args.anisotropy:
-        from .. import Normal
-
-        options["anisotropy"] = Normal(*args.anisotropy)
-    return options | _frame_options(args) | ({} if args.bins is None else {"bins": args.bins})

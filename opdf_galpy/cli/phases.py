@@ -5,7 +5,9 @@ import json
 import textwrap
 from typing import Any
 
-from .model import add_model_arguments, build_model, fit_options
+from .. import plots
+from .method import fit_options
+from .model import add_model_arguments, build_model
 from .source import add_source_arguments, load_tracers, show_reading
 
 TITLES = {
@@ -62,14 +64,11 @@ def run(args: argparse.Namespace) -> None:
     if args.output:
         _write(tracers, potential, record, args.output)
     if args.plot:
-        from ..plots.saving import save
-        from ..plots.sheets import phase_sheet
-
-        options = {"errors": errors, "clumps": not args.no_clumps}
-        title = _heading(record)
-        save(
-            phase_sheet(tracers, potential, bins=args.phase_bins, title=title, **options), args.plot
+        title, clumps = _heading(record), not args.no_clumps
+        figure = plots.phase_sheet(
+            tracers, potential, bins=bins, title=title, errors=errors, clumps=clumps
         )
+        plots.save(figure, args.plot)
 
 
 def _potential(args: argparse.Namespace, tracers: Any) -> tuple[Any, str]:

@@ -152,6 +152,21 @@ def reading_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def in_kpc(values: Any) -> Any:
+    """An option's number or numbers as a length, or None if it was not given."""
+    from ..units import KPC
+
+    return None if values is None else values * KPC
+
+
+def number_or_text(text: str) -> float | str:
+    """An option's word as a number, if it is one."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def pairs_of(given: list[str] | None, option: str) -> dict[str, str]:
     """An option's NAME=VALUE words as a dict."""
     pairs = {}

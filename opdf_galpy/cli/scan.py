@@ -5,6 +5,8 @@ import math
 import textwrap
 from typing import Any
 
+from .reading import in_kpc
+
 
 def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
     """Add them to a command."""
@@ -18,10 +20,8 @@ def add_scan_arguments(parser: argparse.ArgumentParser) -> None:
 
 def edges_of(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword of `studies.window_scan` that the parsed options describe, if any."""
-    from ..units import KPC
-
     given = {"inner": args.scan_inner, "outer": args.scan_outer}
-    edges = {edge: radii * KPC for edge, radii in given.items() if radii}
+    edges = {edge: in_kpc(radii) for edge, radii in given.items() if radii}
     if args.scan_plot and not edges:
         raise ValueError("--scan-plot needs --scan-inner or --scan-outer")
     return edges

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .reading import add_table_options, other_table, read_other_curve
+from .reading import add_table_options, number_or_text, other_table, read_other_curve
 
 if TYPE_CHECKING:
     from ..tracers.tracers import Tracers
@@ -131,7 +131,7 @@ def selected(tracers: Tracers, args: argparse.Namespace, window: Any = None) -> 
     if args.flux_limit:
         tracers = _flux_limited(tracers, *args.flux_limit)
     if args.magnitude_limits:
-        bright, faint = map(_number_or_name, args.magnitude_limits)
+        bright, faint = map(number_or_text, args.magnitude_limits)
         tracers = tracers.with_limits(magnitude_min=bright, magnitude_max=faint)
     if args.distance_scale:
         tracers = tracers.with_distance_scale(_prior(args.distance_scale, "--distance-scale"))
@@ -155,13 +155,6 @@ def selected(tracers: Tracers, args: argparse.Namespace, window: Any = None) -> 
         with other_table(args, "density", "--density") as options:
             return tracers.with_density(args.density, **options)
     return tracers.with_density(_density(args)) if args.density else tracers
-
-
-def _number_or_name(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
 
 
 def _prior(given: list[float] | None, option: str, unit: Any = 1) -> Any:

@@ -6,7 +6,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from ..readers.table import BOTH, WINDOWS
-from .reading import add_reading, keep_reading, reading_options, show_readings
+from .reading import add_reading, in_kpc, keep_reading, reading_options, show_readings
 from .selection import add_density, add_selection, add_stars, selected
 
 if TYPE_CHECKING:
@@ -122,11 +122,10 @@ def load_tracers(
     A halo of a batch has its ``own`` source, window and keywords of `Tracers.read`.
     """
     from ..tracers.tracers import Tracers
-    from ..units import KPC
 
     source = source or args.source
-    if window is None and (ends := args.window or WINDOWS.get(source)):
-        window = ends * KPC
+    if window is None:
+        window = in_kpc(args.window or WINDOWS.get(source))
     if args.host_id is not None:
         return selected(load_catalogue(args, source, window).satellites(args.host_id), args)
     if args.box or args.virial_window:

@@ -187,16 +187,8 @@ def calibrate(
         mass, (low, high) = true_mass(found.r_out), found.interval(0.683)
         rows.append((found.terms.mass / mass, *found.slopes, low <= mass <= high))
     ratios, alpha, beta, gamma, covered = np.array(rows).T
-    return Calibration(
-        found.form.estimator,
-        size,
-        ratios,
-        alpha,
-        beta,
-        gamma,
-        float(covered.mean()),
-        failures,
-    )
+    coverage = float(covered.mean())
+    return Calibration(found.form.estimator, size, ratios, alpha, beta, gamma, coverage, failures)
 
 
 def _truth(truth: Any, r_out: float | None) -> Callable[[float], float]:

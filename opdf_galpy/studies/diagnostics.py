@@ -142,8 +142,7 @@ def phase_profile(
 def radial_counts(tracers: Any, potential: Any, bins: Any = None, *, errors: bool = True) -> QTable:
     """Compare the tracers' radial counts with those that their own orbits predict.
 
-    Weights are scaled so that the counts add up to the number of independent tracers that the
-    sample is worth.
+    Weights are scaled so that the counts add up to the effective number of tracers.
 
     Parameters
     ----------

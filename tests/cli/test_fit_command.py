@@ -8,7 +8,7 @@ from astropy.table import QTable
 from samples import steady
 
 import opdf_galpy as opdf
-from opdf_galpy.cli import model
+from opdf_galpy.cli import method, model
 from opdf_galpy.cli.main import main
 from opdf_galpy.estimators.methods import METHODS
 from opdf_galpy.potentials.models import named as shapes
@@ -59,7 +59,7 @@ def test_bad_input_is_one_line(capsys, arguments, message):
 
 def test_the_choices_are_the_librarys():
     assert (tuple(shapes.HALOES), tuple(shapes.BARYONS)) == (model.HALOES, model.BARYONS)
-    assert set(model.METHODS) == set(METHODS)
+    assert set(method.METHODS) == set(METHODS)
 
 
 def test_help_imports_nothing_heavy():
