@@ -128,7 +128,8 @@ class FitResult(Bands):  # numpydoc ignore=PR01
         places: Sequence[Any] = (),
     ) -> None:
         self.best_model, self.meta, self.compared = best_model, meta, compared
-        self.parameters = best_model.parameters | best_model.derived()
+        given = best_model.parameters
+        self.parameters, self._fixed = given | best_model.derived(), given.keys() - meta["free"]
         self._uncertainty, self._places = uncertainty, places
 
     @cached_property
@@ -337,7 +338,7 @@ class FitResult(Bands):  # numpydoc ignore=PR01
             raise KeyError(
                 f"no parameter is named {name!r}: there are {', '.join(self.parameters)}"
             )
-        return name in self.best_model.parameters and name not in self.free_names
+        return name in self._fixed
 
     @cached_property
     def limits(self) -> dict[str, str]:

@@ -75,8 +75,8 @@ class Component(ABC):
         """
         raise NotImplementedError
 
-    def derive(self, values: Values) -> dict[str, float]:
-        """Other numbers worth reporting."""
+    def derive(self, values: Values) -> dict[str, Any]:
+        """Other numbers to report. Given arrays of values, it gives arrays."""
         return {}
 
     @property

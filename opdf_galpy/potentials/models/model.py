@@ -347,9 +347,9 @@ class Model(Pickled):
         """
         found = {}
         for c, names, own in zip(self._components, self._names, self._readers, strict=True):
-            rows = [c.derive(own(row)) for row in (values if c.free else values[:1]).tolist()]
-            for key in rows[0].keys() & names.keys():
-                found[names[key]] = np.resize([row[key] for row in rows], len(values))
+            for key, column in c.derive(own(values.T)).items():
+                if key in names:
+                    found[names[key]] = np.full(len(values), column)
         return found
 
     @property

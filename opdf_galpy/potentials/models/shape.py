@@ -108,7 +108,7 @@ class VirialHalo(Component):
         mass = self.shape.mass_function(r, plane)
         return lambda values: mass(*self.stretch(self.shape, values))
 
-    def derive(self, values: Values) -> dict[str, float]:
+    def derive(self, values: Values) -> dict[str, Any]:
         radius = self.definition.radius(values["mass"])
         return {"virial_radius": radius, "scale_radius": radius / values["concentration"]}
 
@@ -182,10 +182,11 @@ class Stretched(Component):
         mass = self.shape.mass_function(r, plane)
         return lambda values: mass(values["amplitude"], values["scale"])
 
-    def derive(self, values: Values) -> dict[str, float]:
+    def derive(self, values: Values) -> dict[str, Any]:
         if self.shape.scale_radius is None:
             return {}
-        mass, radius = self.definition.solve(self.profile(values))
+        solve = np.vectorize(lambda **one: self.definition.solve(self.profile(one)), "dd")
+        mass, radius = solve(**values)
         size = values["scale"] * self.shape.scale_radius
         return dict(zip(self.derived_units, (mass, radius / size, radius, size), strict=True))
 

@@ -25,6 +25,7 @@ class Space:
         self.parameters = self.model.search_space(scales)
         self.start, low, high = np.array([(p.start, p.low, p.high) for p in self.parameters]).T
         self.log = np.array([p.log for p in self.parameters])
+        self._all_log = bool(self.log.all())
         self.unit = np.where(self.log, 1.0, (high - low) / 10)  # of ln(value), or of the value
         # A forward difference from the top of the range must stay inside the user's bounds.
         self.low, self.high = self.point(low), self.point(high)
@@ -33,6 +34,8 @@ class Space:
 
     def values(self, x: Array) -> Array:
         """The parameters at a point, or at each row of points."""
+        if self._all_log:
+            return self.start * np.exp(x)
         return np.where(self.log, self.start * np.exp(x * self.log), self.start + self.unit * x)
 
     def point(self, values: Array) -> Array:
@@ -133,10 +136,11 @@ class Priors:
     def __call__(self, x: Array) -> Array:
         """The residuals at a point, or a row of them for each row of points."""
         values, rows = self.space.values(x).T, np.shape(x)[:-1]
-        each = [np.reshape(own(values), (-1, *rows)) for own in self._residuals]
+        each = [np.asarray(own(values)).reshape(-1, *rows) for own in self._residuals]
         return np.concatenate([np.empty((0, *rows)), *each]).T
 
     def log_jacobian(self, x: Array) -> Any:
         """What makes exp(-residuals² / 2) a density in the space's own coordinates."""
-        used = self._to_point != 0
+        if not (used := self._to_point.nonzero()[0]).size:
+            return np.zeros(np.shape(x)[:-1])
         return np.log(self.space.values(x)[..., used]) @ self._to_point[used]
