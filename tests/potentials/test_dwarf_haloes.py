@@ -10,8 +10,10 @@ from galpy import potential as gp
 from scipy import integrate, special
 
 import opdf_galpy as opdf
+from opdf_galpy.potentials.models.parameters import Scales
 
 MASS, RADII = 2e9 * u.Msun, np.geomspace(0.01, 30, 8)
+DWARF = Scales(0.02, 0.3, 1.5, 1e7)
 G = astropy.constants.G.to_value(u.kpc * (u.km / u.s) ** 2 / u.Msun)
 GEV = (u.Msun * astropy.constants.c**2 / u.kpc**3).to(u.GeV / u.cm**3)
 MODELS = {
@@ -74,6 +76,16 @@ def test_many_trials_at_once_are_each_alone(model):
         (lambda: opdf.CoreNFW(core_radius=0.3), "core_radius"),
         (lambda: opdf.Zhao(outer_slope=2), "outer_slope must be from 3"),
         (lambda: opdf.NFW(edge=-1 * u.kpc), "edge"),
+        (lambda: opdf.Zhao().at([1e9, 10, 1, 2.5, 1]), "outer_slope must be from 3"),
+        (lambda: opdf.CoreNFW().at([1e9, 10, 0.3, 1.5]), "core_strength must be from"),
+        (lambda: opdf.NFW(edge=opdf.Free()).at([1e9, 10, -1]), "edge_radius must be above zero"),
+        (lambda: opdf.NFW().derived([-1e9, 10]), "mass must be above zero"),
+        (lambda: opdf.PointMass().at([0]), "central_mass must be above zero"),
+        (lambda: opdf.FreeForm([1, 9] * u.kpc, knots=2).at([1e9, 1, -1]), "slope_2 must be from 0"),
+        (
+            lambda: opdf.Zhao(outer_slope=opdf.Free(bounds=(8, None))).search_space(DWARF),
+            "outer_slope is searched from 3 to 7 by default.*give both bounds",
+        ),
         (lambda: MODELS["cored"]().j_factor(0.5, 80 * u.kpc), "angle"),
         (lambda: MODELS["cored"]().j_factor(100 * u.deg, 80 * u.kpc), "between 0 and 90"),
         (lambda: opdf.Stars(1 * u.kpc, MASS).j_factor(1 * u.deg, 80 * u.kpc), "dark matter"),

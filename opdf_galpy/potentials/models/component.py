@@ -13,7 +13,7 @@ from ..libraries.adapter import LibraryProfile
 from ..libraries.terms import Term
 from ..profiles.definitions import MassDefinition
 from ..profiles.profile import Profile
-from .parameters import Free, Parameter, Penalty, Scales, Values
+from .parameters import Free, Parameter, Penalty, Scales, Values, check_range
 
 
 class Component(ABC):
@@ -27,6 +27,8 @@ class Component(ABC):
     darkness = 0
     #: The units of the numbers that `derive` returns.
     derived_units: Mapping[str, u.UnitBase] = {}
+    #: The least and greatest value of some parameters. Any other must be above zero.
+    ranges: Mapping[str, tuple[float, float]] = {}
 
     def __init__(
         self,
@@ -40,6 +42,13 @@ class Component(ABC):
         self.label, self.name, self.settings, self.units = label, name, settings, units
         self.fixed = {key: value for key, value in settings.items() if not isinstance(value, Free)}
         self.free = {key: value for key, value in settings.items() if isinstance(value, Free)}
+
+    def check(self, key: str, value: float) -> None:
+        """Refuse a value that a parameter cannot take."""
+        if key in self.ranges:
+            check_range(value, key, *self.ranges[key])
+        elif value <= 0:
+            raise ValueError(f"{key} must be above zero, not {value:g}")
 
     def at(self, values: Values) -> "Component":
         """A copy with every parameter fixed."""

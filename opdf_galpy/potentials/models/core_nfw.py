@@ -17,6 +17,8 @@ from .parameters import Parameter, Scales, Values, bounded, setting
 from .priors import Flat, LogNormal
 from .shape import Shape, VirialHalo
 
+_RANGES = {"core_strength": (-1.0, 1.0)}
+
 
 @dataclass(frozen=True)
 class _UnitProfile(Integrated):
@@ -71,32 +73,25 @@ class CoreNFW(Model):
     ) -> None:
         numbers = {
             "core_radius": setting(core_radius, KPC, "core_radius"),
-            "core_strength": bounded(core_strength, "core_strength", -1, 1),
+            "core_strength": bounded(core_strength, "core_strength", *_RANGES["core_strength"]),
         }
-        overdensity, shape = (
-            as_definition(definition, cosmology, redshift),
-            Shape("coreNFW", SHAPE.profile, 1.0),
-        )
+        overdensity = as_definition(definition, cosmology, redshift)
+        shape = Shape("coreNFW", SHAPE.profile, 1.0)
         super().__init__(_Halo(shape, mass, concentration, overdensity, name, edge, **numbers))
 
 
 class _Halo(VirialHalo):
+    ranges = _RANGES
+
     def shape_at(self, values: Values) -> Shape:
-        core = (
-            values["core_radius"] * values["concentration"] / self.definition.radius(values["mass"])
-        )
+        virial_radius = self.definition.radius(values["mass"])
+        core = values["core_radius"] * values["concentration"] / virial_radius
         return Shape(self.label, _UnitProfile(core, values["core_strength"]), 1.0)
 
     def defaults(self, scales: Scales) -> list[Parameter]:
         size = float(f"{scales.r_median:.3g}")
+        prior = LogNormal(size * KPC, 0.5)
         return [
-            Parameter(
-                "core_radius",
-                KPC,
-                size,
-                size / 50,
-                size * 50,
-                weak_prior=LogNormal(size * KPC, 0.5),
-            ),
+            Parameter("core_radius", KPC, size, size / 50, size * 50, weak_prior=prior),
             Parameter("core_strength", u.one, 0.5, 0.0, 1.0, log=False, weak_prior=Flat()),
         ]

@@ -87,6 +87,9 @@ class _Made(Component):
             if self._works(nudged, np.ones(1)):
                 as_profile(self._call(nudged))
 
+    def check(self, key: str, value: float) -> None:
+        """Only the function knows which values it takes."""
+
     def _call(self, values: Values) -> Any:
         arguments = dict(self._given)
         for key, value in self._given.items():

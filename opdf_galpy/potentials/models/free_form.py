@@ -69,7 +69,7 @@ class FreeForm(Model):
 
 
 class _Spline(Component):
-    is_halo = True
+    is_halo, darkness = True, 2
     definition: MassDefinition
 
     def __init__(
@@ -86,7 +86,7 @@ class _Spline(Component):
             settings |= radii
             units |= dict.fromkeys(radii, KPC)
         super().__init__("free form", name, settings, units)
-        self.darkness = 2
+        self.ranges = dict.fromkeys(self._slopes, (0.0, np.inf))
 
     def over(self, scales: Scales) -> "_Spline":
         if self._span is not None:
@@ -125,8 +125,6 @@ class _Spline(Component):
         return lambda values: values["pivot_mass"] * np.exp(self._vector(values) @ basis)
 
     def profile(self, values: Values) -> Profile:
-        if not (values["pivot_mass"] > 0 and self._vector(values).min() >= -1e-9):
-            raise ValueError(f"a FreeForm needs a mass above zero and no negative slope: {values}")
         knots = self._knots
         step = knots[1] - knots[0]
         r = np.exp(np.linspace(knots[0] - step, knots[-1] + step, 16 * len(knots) + 17))

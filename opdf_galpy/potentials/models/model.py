@@ -241,6 +241,7 @@ class Model(Pickled):
                 value = given[names[key]]
                 unit = c.units[key] if named or hasattr(value, "unit") else u.one
                 free[key] = number(value, unit, names[key])
+                c.check(key, free[key])
             split.append(c.fixed | free)
         return split
 

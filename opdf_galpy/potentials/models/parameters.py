@@ -154,24 +154,30 @@ class Free:
             low = min([default.low, *(v / 100 if default.log else v - 1 for v in given)])
         if high is None:
             high = max([default.high, *(v * 100 if default.log else v + 1 for v in given)])
+        if low >= high:
+            raise ValueError(
+                f"{default.name} is searched from {default.low:g} to {default.high:g} by default, "
+                f"which the bounds {self.bounds} leave out: give both bounds"
+            )
         if start is None:
             middle = np.sqrt(low * high) if default.log else (low + high) / 2
             start = default.start if low < default.start < high else float(middle)
         return default._replace(start=start, low=low, high=high)
 
 
+def check_range(value: float, name: str, low: float, high: float, hint: str = "") -> None:
+    """Refuse a value that is outside a range by more than rounding."""
+    if not low - 1e-9 <= value <= high + 1e-9:
+        raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value:g}{hint}")
+
+
 def bounded(value: Any, name: str, low: float, high: float, hint: str = "") -> float | Free:
     """A number as given to a model, which must lie in a range: a float if fixed, or `Free`."""
-    value = (
-        Free()
-        if value is None
-        else value
-        if isinstance(value, Free)
-        else number(value, u.one, name)
-    )
+    value = Free() if value is None else value
+    value = value if isinstance(value, Free) else number(value, u.one, name)
     for each in value.plain(name, u.one) if isinstance(value, Free) else [value]:
-        if each is not None and not low <= each <= high:
-            raise ValueError(f"{name} must be from {low:g} to {high:g}, not {each:g}{hint}")
+        if each is not None:
+            check_range(each, name, low, high, hint)
     return value
 
 

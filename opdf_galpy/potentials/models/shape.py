@@ -18,6 +18,10 @@ from .component import Component, terms_of
 from .parameters import Free, Parameter, Scales, Values, setting
 from .priors import LogNormal
 
+_CONCENTRATION = Parameter(
+    "concentration", u.one, 10.0, 0.5, 500.0, role="shape", weak_prior=LogNormal(10, 0.5)
+)
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -118,19 +122,7 @@ class VirialHalo(Component):
 
     def search_space(self, scales: Scales) -> list[Parameter]:
         edge = 2 * scales.r_max, scales.r_median / 2, 100 * scales.r_max
-        defaults = [
-            Parameter(
-                "concentration",
-                u.one,
-                10.0,
-                0.5,
-                500.0,
-                role="shape",
-                weak_prior=LogNormal(10, 0.5),
-            ),
-            *self.defaults(scales),
-            Parameter("edge_radius", KPC, *edge),
-        ]
+        defaults = [_CONCENTRATION, *self.defaults(scales), Parameter("edge_radius", KPC, *edge)]
         shapes = [self.free[p.name].narrow(p, widen=p.log) for p in defaults if p.name in self.free]
         if "mass" not in self.free:
             return shapes
@@ -171,8 +163,6 @@ class Stretched(Component):
             self.derived_units |= {"virial_radius": KPC, "scale_radius": KPC}
 
     def profile(self, values: Values) -> Profile:
-        if not min(values.values()) > 0:
-            raise ValueError(f"amplitude and scale must be above zero, not {dict(values)}")
         return ScaledProfile(self.shape.profile, values["amplitude"], values["scale"])
 
     def terms(self, values: Values, profile: Profile) -> list[Term]:

@@ -76,10 +76,8 @@ def _deprojected(table: Any) -> Profile:
     unit = getattr(table["surface_density"], "unit", None) or u.one
     if unit.is_equivalent(u.mag / u.arcsec**2) or isinstance(unit, u.FunctionUnitBase):
         raise ValueError("surface_density must be linear: give 10 ** (-0.4 * magnitudes)")
-    density, name = (
-        strip(table["surface_density"], unit, "surface_density"),
-        "surface_density_error",
-    )
+    density = strip(table["surface_density"], unit, "surface_density")
+    name = "surface_density_error"
     error = strip(table[name], unit, name) if name in table.colnames else None
     return from_surface_density(strip(table["projected_r"], KPC, "projected_r"), density, error)
 
@@ -94,8 +92,6 @@ class Baryons(Component):
         self._shape, self._size, self._key = shape, size, key
 
     def profile(self, values: Values) -> Profile:
-        if not values[self._key] > 0:
-            raise ValueError(f"{self._key} must be above zero, not {values[self._key]}")
         return ScaledProfile(self._shape.profile, values[self._key] / self._size, self._size)
 
     def terms(self, values: Values, profile: Profile) -> list[Term]:

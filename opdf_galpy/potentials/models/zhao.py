@@ -20,6 +20,7 @@ from .shape import Shape, VirialHalo
 
 # The range reaches past a core, so that the interval of a core has two sides.
 _LOWEST, _STEEPEST = -0.5, 1.99
+_RANGES = {"inner_slope": (_LOWEST, _STEEPEST), "outer_slope": (3, 10), "sharpness": (0.2, 8)}
 
 
 def _beta(x: Array, a: Any, b: Any) -> Array:
@@ -91,11 +92,8 @@ class GeneralisedNFW(Model):
         redshift: float | None = None,
         name: str | None = None,
     ) -> None:
-        overdensity, shape = (
-            as_definition(definition, cosmology, redshift),
-            _shape("generalised NFW"),
-        )
-        numbers = {"inner_slope": _inner(inner_slope)}
+        overdensity = as_definition(definition, cosmology, redshift)
+        shape, numbers = _shape("generalised NFW"), {"inner_slope": _inner(inner_slope)}
         super().__init__(_Halo(shape, mass, concentration, overdensity, name, edge, **numbers))
 
 
@@ -140,8 +138,8 @@ class Zhao(Model):
     ) -> None:
         numbers = {
             "inner_slope": _inner(inner_slope),
-            "outer_slope": bounded(outer_slope, "outer_slope", 3, 10),
-            "sharpness": bounded(sharpness, "sharpness", 0.2, 8),
+            "outer_slope": bounded(outer_slope, "outer_slope", *_RANGES["outer_slope"]),
+            "sharpness": bounded(sharpness, "sharpness", *_RANGES["sharpness"]),
         }
         overdensity, shape = as_definition(definition, cosmology, redshift), _shape("Zhao")
         super().__init__(_Halo(shape, mass, concentration, overdensity, name, edge, **numbers))
@@ -159,24 +157,19 @@ def _shape(label: str, inner: Any = 1.0, outer: Any = 3.0, sharpness: Any = 1.0)
 
 
 class _Halo(VirialHalo):
+    ranges = _RANGES
+
     def shape_at(self, values: Values) -> Shape:
-        if np.ndim(inner := values["inner_slope"]) == 0:
-            _inner(inner)
-        return _shape(
-            self.label, inner, values.get("outer_slope", 3.0), values.get("sharpness", 1.0)
-        )
+        outer, sharpness = values.get("outer_slope", 3.0), values.get("sharpness", 1.0)
+        return _shape(self.label, values["inner_slope"], outer, sharpness)
 
     def terms(self, values: Values, profile: Profile) -> list[Term]:
         if "edge_radius" in values or values.get("sharpness", 1) != 1:
             return [Term(self.label, profile)]
         shape, outer = self.shape_at(values), float(values.get("outer_slope", 3))
-        numbers, mass = (
-            {"alpha": float(values["inner_slope"]), "beta": outer},
-            shape.profile.mass(1.0),
-        )
-        native = Native(
-            "galpy", "TwoPowerSphericalPotential", {"a": 1.0}, numbers, 1.0, float(mass)
-        )
+        numbers = {"alpha": float(values["inner_slope"]), "beta": outer}
+        mass = float(shape.profile.mass(1.0))
+        native = Native("galpy", "TwoPowerSphericalPotential", {"a": 1.0}, numbers, mass=mass)
         term = Term("Zhao" if "sharpness" in values else "GeneralisedNFW", shape.profile, (native,))
         return [term.scaled(*self.stretch(shape, values))]
 
