@@ -8,14 +8,18 @@ import numpy as np
 from ...core import Array
 from ..profiles.profile import Profile
 from ..profiles.tabulate import GRID, tabulate
+from .probing import library
 from .terms import Term
 
 
-def export(terms: Sequence[Term], builder: Any, spherical: bool, moving: Any = None) -> Any:
-    """Each term in the truest form that the builder's library has, summed.
+def export(
+    terms: Sequence[Term], name: str, spherical: bool = False, moving: Any = None, **units: Any
+) -> Any:
+    """Each term in the truest form that the library of this ``name`` has, summed.
 
-    ``moving`` holds the arguments of a perturber, as the builder's method of that name takes them.
+    ``units`` are for its ``Builder``, and ``moving`` for that class's method of the same name.
     """
+    builder = library(name).Builder([term.original for term in terms], **units)
     built: dict[str, Any] = {}
     for term in terms:
         for potential in _build(term, builder, spherical):

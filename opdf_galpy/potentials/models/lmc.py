@@ -10,7 +10,6 @@ from scipy.interpolate import CubicSpline
 
 from ...core import Array
 from ...units import MSUN, G
-from ..libraries.adapter import library
 from ..libraries.export import export
 from .priors import LogNormal, gaussian_of
 
@@ -84,26 +83,20 @@ def path_of(mass: float, now: Array, host: Array, past: float, future: float = 0
         r, speed = np.linalg.norm(state[:3]), np.linalg.norm(state[3:])
         speed2 = G * np.exp(np.interp(np.log(r), x, log_host)) / r
         # Chandrasekhar's friction, among particles with the dispersion of an isothermal sphere.
-        drag = G * mass * speed2 / r**2 * np.interp(np.log(r), x, slopes) / speed**3
-        drag *= max(np.log(r / (IMPACT * scale)), 0) * special.gammainc(1.5, speed**2 / speed2)
+        friction = G * mass * speed2 / r**2 * np.interp(np.log(r), x, slopes) / speed**3
+        friction *= max(np.log(r / (IMPACT * scale)), 0) * special.gammainc(1.5, speed**2 / speed2)
         pull = speed2 / r**2 + G * mass / (r * (r + scale) ** 2)
-        return np.append(state[3:], -pull * state[:3] - drag * state[3:])
+        return np.append(state[3:], -pull * state[:3] - friction * state[3:])
 
-    back, on = (
-        np.linspace(0, -past, int(100 * past) + 1),
-        np.linspace(0, future, int(100 * future) + 1),
-    )
+    back, on = (np.linspace(0, end, int(100 * abs(end)) + 1) for end in (-past, future))
     before, after = (odeint(rates, now, times, rtol=1e-6) for times in (back, on))
     states = CubicSpline(np.append(back[:0:-1], on), np.vstack([before[:0:-1], after]).T, axis=1)
     return Path(mass, scale, states)
 
 
-def exported(
-    model: Any, lmc: dict[str, Any], name: str, spherical: bool = False, **units: Any
-) -> Any:
+def exported(model: Any, lmc: dict[str, Any], name: str, **options: Any) -> Any:
     """A model in the library of this ``name``, with the LMC of a result's record moving in it."""
     path = path_of(lmc["mass"], np.array(lmc["state"]), model.profile.mass(RADII), *EXPORTED)
     times = np.linspace(-EXPORTED[0], EXPORTED[1], 2521)
-    builder = library(name).Builder([term.original for term in model.terms], **units)
     moving = path.mass, path.scale, times, path.state(times), path.acceleration(times)
-    return export(model.terms, builder, spherical, moving)
+    return export(model.terms, name, moving=moving, **options)

@@ -145,7 +145,9 @@ _FULL_NAMES = {"mwpotential2014": "mw2014", "milkywaypotential2022": "mw2022"}
 def _baryons(key: str) -> Model:
     if key in MILKY_WAYS:
         label, parts = MILKY_WAYS[key]()
-    baryons = Constant(label, None, as_profile(parts)) if key in MILKY_WAYS else _MW2014()
+        baryons = Constant(label, None, as_profile(parts))
+    else:
+        baryons = _MW2014()
     baryons.darkness = -1
     return Model(baryons)
 

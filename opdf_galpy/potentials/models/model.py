@@ -15,7 +15,6 @@ from ...pickling import Pickled
 from ...units import KMS, KPC, MSUN, G, number, strip
 from ..libraries.adapter import LibraryProfile, as_profile
 from ..libraries.export import export
-from ..libraries.probing import library
 from ..libraries.terms import Term
 from ..profiles.cones import factor
 from ..profiles.definitions import MassDefinition
@@ -317,11 +316,10 @@ class Model(Pickled):
         >>> opdf.NFW().derived([1e12, 10])["virial_radius"].round()
         <Quantity 211. kpc>
         """
+        each = zip(self._components, self._names, self._split(values), strict=True)
         return {
             names[key]: value * c.derived_units[key]
-            for c, names, own in zip(
-                self._components, self._names, self._split(values), strict=True
-            )
+            for c, names, own in each
             for key, value in c.derive(own).items()
             if key in names
         }
@@ -589,8 +587,7 @@ class Model(Pickled):
         >>> type(opdf.NFW(1e12 * u.Msun, 10).to_galpy()).__name__
         'NFWPotential'
         """
-        originals = [term.original for term in self.terms]
-        return export(self.terms, library("galpy").Builder(originals, ro, vo), spherical)
+        return export(self.terms, "galpy", spherical, ro=ro, vo=vo)
 
     def to_gala(self, *, units: Any = None, spherical: bool = False) -> Any:
         """The model as a gala potential.
@@ -614,8 +611,7 @@ class Model(Pickled):
         >>> type(opdf.NFW(1e12 * u.Msun, 10).to_gala()).__name__
         'NFWPotential'
         """
-        originals = [term.original for term in self.terms]
-        return export(self.terms, library("gala").Builder(originals, units), spherical)
+        return export(self.terms, "gala", spherical, units=units)
 
     def to_table(self) -> QTable:
         """The model as a table of enclosed masses, with only plain values in its ``meta``.

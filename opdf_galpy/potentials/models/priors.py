@@ -164,8 +164,9 @@ class MassConcentration(_Gaussian):
                 f"MassConcentration is a prior on a concentration, not on {parameter.name}"
             )
         relation, scatter = self.relation, positive(self.scatter, u.one, "scatter")
-        median: Any = _dutton(component.definition) if relation is None else None
-        if relation is not None:
+        if relation is None:
+            median = _dutton(component.definition)
+        else:
             median = np.vectorize(lambda mass: float(relation(mass * MSUN)))
         return lambda values: np.log10(values[key] / median(values["mass"])) / scatter
 
@@ -179,10 +180,8 @@ def gaussian_of(given: Any, unit: u.UnitBase, name: str, log: bool = False) -> t
         mean = positive(given.median, unit, name)
         width = mean * np.log(10) * positive(given.scatter, u.one, f"the scatter of {name}")
     elif isinstance(given, Normal):
-        mean, width = (
-            number(given.mean, unit, name),
-            positive(given.sigma, unit, f"the sigma of {name}"),
-        )
+        mean = number(given.mean, unit, name)
+        width = positive(given.sigma, unit, f"the sigma of {name}")
     else:
         mean, width = number(given, unit, name), 0.0
     if log and mean <= 0:

@@ -125,12 +125,7 @@ def from_table(table: QTable) -> list[Component]:
 
 def _term(term: Term, column: str) -> dict[str, Any]:
     natives = [native._asdict() for native in term.natives]
-    return {
-        "label": term.label,
-        "column": column,
-        "flattened": term.flattened,
-        "natives": natives,
-    }
+    return {"label": term.label, "column": column, "flattened": term.flattened, "natives": natives}
 
 
 def _numbers(values: Values, units: Mapping[str, u.UnitBase]) -> list[dict[str, Any]]:
