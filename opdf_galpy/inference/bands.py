@@ -81,8 +81,7 @@ class Bands:
         >>> low, high = result.enclosed_mass_interval([50, 100] * u.kpc)
         """
         of = "statistical" if statistical and "scatter" in self.meta else "mass"
-        low, high = self._band(r, level, of, self.enclosed_mass)
-        return low, high
+        return self._band(r, level, of, self.enclosed_mass)
 
     def circular_velocity(self, r: u.Quantity) -> u.Quantity:
         """The speed of a circular orbit in the plane z = 0.
@@ -134,8 +133,7 @@ class Bands:
         >>> result = opdf.fit(tracers, opdf.NFW())
         >>> low, high = result.circular_velocity_interval(8.2 * u.kpc)
         """
-        low, high = self._band(r, level, "speed", self.circular_velocity)
-        return low, high
+        return self._band(r, level, "speed", self.circular_velocity)
 
     def density(self, r: u.Quantity, *, dark: bool = False) -> u.Quantity:
         """The total density at radius ``r``, averaged over the sphere.
@@ -311,10 +309,7 @@ class Bands:
         >>> result = opdf.fit(tracers, opdf.NFW())
         >>> low, high = result.j_factor_interval(0.5 * u.deg, distance=10 * u.Mpc)
         """
-        low, high = self.j_factor(angle, distance=distance) * self._cone(
-            angle, level, distance, "j"
-        )
-        return low, high
+        return self._cone_band(self.j_factor(angle, distance=distance), angle, level, distance, "j")
 
     def d_factor(self, angle: u.Quantity, *, distance: Any = None) -> u.Quantity:
         """The dark matter's ∫ ρ dℓ dΩ, which sets the flux from its decay.
@@ -370,10 +365,7 @@ class Bands:
         >>> result = opdf.fit(tracers, opdf.NFW())
         >>> low, high = result.d_factor_interval(0.5 * u.deg, distance=10 * u.Mpc)
         """
-        low, high = self.d_factor(angle, distance=distance) * self._cone(
-            angle, level, distance, "d"
-        )
-        return low, high
+        return self._cone_band(self.d_factor(angle, distance=distance), angle, level, distance, "d")
 
     def _distance(self, given: Any) -> u.Quantity:
         hosts = (each["source"].get("host") or {} for each in self.meta["populations"])
@@ -385,9 +377,12 @@ class Bands:
             )
         return known[0] if given is None else given
 
-    def _cone(self, angle: u.Quantity, level: float, distance: Any, of: str) -> Array:
+    def _cone_band(
+        self, best: u.Quantity, angle: u.Quantity, level: float, distance: Any, of: str
+    ) -> tuple[u.Quantity, u.Quantity]:
         angles, away = cone(angle, self._distance(distance))
-        return self._ratios(away * np.sin(angles) * KPC, level, of)
+        low, high = best * self._ratios(away * np.sin(angles) * KPC, level, of)
+        return low, high
 
     def _ratios(self, r: u.Quantity, level: float, of: str) -> Array:
         """The ends of a band over the best fit's profile."""
@@ -395,6 +390,7 @@ class Bands:
         radii = radii_of(r)
         return self._uncertainty.band(radii.ravel(), level, of).reshape(2, *radii.shape)
 
-    def _band(self, r: u.Quantity, level: float, of: str, best: Any) -> u.Quantity:
+    def _band(self, r: u.Quantity, level: float, of: str, best: Any) -> tuple[Any, Any]:
         ratios, middle = self._ratios(r, level, of), best(r)
-        return middle * np.where(middle > 0, np.sqrt(ratios) if of == "speed" else ratios, 1)
+        low, high = middle * np.where(middle > 0, np.sqrt(ratios) if of == "speed" else ratios, 1)
+        return low, high

@@ -45,10 +45,11 @@ class CircularVelocity:
     systematic: Any = 0.0
 
     def __post_init__(self) -> None:
-        size = np.size(self.r)
+        size = strip(self.r, KPC, "r").size
         for name, unit in [("r", KPC), ("v", KMS), ("error", KMS)]:
             values = np.atleast_1d(strip(getattr(self, name), unit, name))
-            if values.ndim > 1 or not size or len(values) not in (size, name == "error" or size):
+            one_for_all = name == "error" and values.shape == (1,)
+            if not size or not (one_for_all or values.shape == (size,)):
                 raise ValueError(f"{name} must have one value for each of the {size} radii")
             if (bad := np.flatnonzero(~((values > 0) & (values < np.inf)))).size:
                 raise ValueError(

@@ -10,9 +10,15 @@ from ..tracers.record import redshift_of
 from .verdict import POOR, verdict
 
 FEW = 50
-STIRRED = 40.0  # kpc, beyond which the LMC matters
+LMC_RADIUS = 40.0  # kpc, beyond which the LMC matters
 SAME_REDSHIFT = 0.01
 VAGUE = 0.45  # an error of ln(1 - β) at which its prior matters
+SHARE = "{share:.0%} ({low:.0%} to {high:.0%})"
+STATES = {
+    "upper": "has only an upper limit",
+    "lower": "has only a lower limit",
+    "unconstrained": "is unconstrained",
+}
 LACKING = {
     "without_distance": "a distance",
     "without_sky_motion": "a motion across the sky",
@@ -47,8 +53,7 @@ def notes(result: Any) -> list[str]:
         )
     for name, kind in result.limits.items():
         low, high = meta["bounds"][name]
-        state = "is unconstrained" if kind == "unconstrained" else f"has only a {kind} limit"
-        state = state.replace("a upper", "an upper")
+        state = STATES[kind]
         lines.append(f"{name} {state}. Other intervals take it to be in {low:.3g} to {high:.3g}.")
     for name, end in at_bounds(result.parameters, meta["bounds"]).items():
         lines.append(
@@ -108,7 +113,7 @@ def _frame_notes(meta: dict[str, Any]) -> list[str]:
     elif (
         "perturber" in meta
         and meta["frame"] == "Galactocentric"
-        and meta["outermost_tracer"] > STIRRED
+        and meta["outermost_tracer"] > LMC_RADIUS
     ):
         lines.append(
             "The LMC is not allowed for, and the masses do not include it. For real tracers of "
@@ -135,10 +140,8 @@ def _survey_notes(population: dict[str, Any]) -> list[str]:
         lines.append("The true distances are {:.3f} ± {:.3f} times those given.".format(*scale))
     if (found := population.get("misplaced")) and found["low"] > 0.01:
         lines.append(
-            "About {share:.0%} ({low:.0%} to {high:.0%}) of the stars seem {factor:.1f} times "
-            "nearer than catalogued, as blue stragglers are, and count as interlopers.".format(
-                **found
-            )
+            f"About {SHARE.format(**found)} of the stars seem {found['factor']:.1f} times nearer "
+            "than catalogued, as blue stragglers are, and count as interlopers."
         )
     return lines
 
@@ -181,7 +184,8 @@ def _sample_notes(population: dict[str, Any], meta: dict[str, Any]) -> list[str]
             f"{falling:,.0f}, which have a low membership at the halo's own velocity."
         )
     if prior := meta.get("anisotropy_prior"):
-        lines.append(f"Prior on the anisotropy: {prior[0]:g} ± {prior[1]:g}.")
+        if population is meta["populations"][-1]:  # they share it
+            lines.append(f"Prior on the anisotropy: {prior[0]:g} ± {prior[1]:g}.")
     elif "anisotropy" in population and np.min(population["anisotropy"]["error"]) > VAGUE:
         lines.append(
             "The anisotropy is hardly measured, and its wide default prior sets much of the "
@@ -193,19 +197,13 @@ def _sample_notes(population: dict[str, Any], meta: dict[str, Any]) -> list[str]
 def _block_notes(population: dict[str, Any]) -> list[str]:
     """What was fitted of the stars themselves."""
     lines = []
-    if turning := population.get("rotation"):
-        found = "{gradient:.3g} ± {error:.2g} km/s/kpc"
-        found += " toward {angle:.0f} ± {angle_error:.0f} degrees east of north" * (
-            turning["p_value"] < POOR
-        )
-        lines.append(
-            f"A velocity gradient was fitted: {found} (p = {{p_value:.2g}} for none).".format(
-                **turning
-            )
-        )
+    if rotation := population.get("rotation"):
+        line = "A velocity gradient was fitted: {gradient:.3g} ± {error:.2g} km/s/kpc"
+        if rotation["p_value"] < POOR:
+            line += " toward {angle:.0f} ± {angle_error:.0f} degrees east of north"
+        lines.append((line + " (p = {p_value:.2g} for none).").format(**rotation))
     if binaries := population.get("binaries"):
-        share = "{share:.0%} ({low:.0%} to {high:.0%})".format(**binaries)
-        lines.append(f"The share of unresolved binaries was fitted: {share}.")
+        lines.append(f"The share of unresolved binaries was fitted: {SHARE.format(**binaries)}.")
     for index, (share, error) in enumerate(population.get("shares", [])):
         lines.append(
             f"Chemical population {index + 1} has {share:.0%} ± {error:.0%} of the members."

@@ -63,6 +63,11 @@ def rows(result: Any, radii: Any = (), angles: Any = ()) -> list[list[str]]:
     """A header, each parameter, and the mass inside the best radius and, with β, any others."""
     plain = result.compared
     table = [["", "value", "68.3% interval", *(["errors ignored"] if plain else []), "unit"]]
+
+    def add_unitless(label: str, value: float, low: float, high: float) -> None:
+        blanks = [""] * (len(table[0]) - 3)
+        table.append([label, f"{value:z.2f}", f"{low:z.2f} to {high:z.2f}", *blanks])
+
     for name, value in result.parameters.items():
         table.append(row_of(name, value, result.interval(name), plain and plain.parameters[name]))
     for r in sorted([result.best_radius, *radii]):
@@ -73,24 +78,13 @@ def rows(result: Any, radii: Any = (), angles: Any = ()) -> list[list[str]]:
         table.append(row_of(f"{letter}({angle:g} deg)", value, interval, None))
         table[-1][3:3] = [""] * bool(plain)
     for r in sorted(radii) if result.method == DEFAULT and len(angles) else ():
-        slope, (low, high) = (
-            result.density_slope(r, dark=True),
-            result.density_slope_interval(r, dark=True),
-        )
-        table.append(
-            [f"dark slope({r.value:.4g} kpc)", *_plain_cells(slope, low, high, len(table[0]))]
-        )
+        slope = result.density_slope(r, dark=True), *result.density_slope_interval(r, dark=True)
+        add_unitless(f"dark slope({r.value:.4g} kpc)", *slope)
     for each in anisotropies(result, radii):
         label = f"beta({each['radius']:.4g} kpc)"
         label += f", population {each['population'] + 1}" * (len(result.meta["populations"]) > 1)
-        table.append(
-            [label, *_plain_cells(each["value"], each["low"], each["high"], len(table[0]))]
-        )
+        add_unitless(label, each["value"], each["low"], each["high"])
     return table
-
-
-def _plain_cells(value: float, low: float, high: float, columns: int) -> list[str]:
-    return [f"{value:z.2f}", f"{low:z.2f} to {high:z.2f}", *[""] * (columns - 3)]
 
 
 def anisotropies(result: Any, radii: Any) -> list[dict[str, Any]]:
@@ -126,10 +120,9 @@ def heading(result: Any) -> list[str]:
         + " projected" * p.get("projected_window", False)
         for p in meta["populations"]
     )
-    lines = [f"{meta['model']}, fitted by the {METHODS[meta['method']].title} to {samples}"]
     definition = result.best_model.definition
     return [
-        *lines,
+        f"{meta['model']}, fitted by the {METHODS[meta['method']].title} to {samples}",
         f"Mass definition: {definition}. " * bool(definition) + f"Frame: {meta['frame']}",
     ]
 
@@ -167,7 +160,7 @@ def html(result: Any) -> str:
     )
     top = "<br>".join(map(escape, heading(result)))
     bottom = "".join(f"<li>{escape(line)}</li>" for line in notes(result))
-    body = f"<p>{top}</p><table>{table}</table><p>{footnote(result)}</p><ul>{bottom}</ul>"
+    body = f"<p>{top}</p><table>{table}</table><p>{escape(footnote(result))}</p><ul>{bottom}</ul>"
     return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 

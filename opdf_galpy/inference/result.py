@@ -15,9 +15,9 @@ from ..core.threads import one_blas_thread
 from ..estimators.uniformity import Uniformity
 from ..files import PathLike
 from ..potentials.models.lmc import exported
-from ..potentials.models.model import Model
+from ..potentials.models.model import Model, checked_radii
 from ..potentials.profiles.profile import Profile
-from ..units import KPC, MSUN, check_level, positive, strip
+from ..units import KPC, MSUN, check_level, positive
 from . import report, storage, verdict
 from .bands import Bands, radii_of
 from .sampling import Posterior, sample
@@ -87,7 +87,7 @@ class Uncorrected:  # numpydoc ignore=PR01
         >>> halo = opdf.NFW(1e12 * u.Msun, 10)
         >>> mass = Uncorrected.of(halo).enclosed_mass(50 * u.kpc)
         """
-        return self.profile.mass(strip(r, KPC, "r")) * MSUN
+        return self.profile.mass(checked_radii(r)) * MSUN
 
 
 class FitResult(Bands):  # numpydoc ignore=PR01
@@ -473,8 +473,8 @@ class FitResult(Bands):  # numpydoc ignore=PR01
         """
         check_level(level)
         live, best = self._live("this interval"), u.Quantity(function(self.best_model))
-        if not best.value > 0:
-            raise ValueError(f"the function must give a number above zero, not {best}")
+        if best.size != 1 or not best.value > 0:
+            raise ValueError(f"the function must give one number above zero, not {best}")
         low, high = best * live.range_of(lambda m, v: float(function(m.at(v)) / best), level)
         return low, high
 
@@ -585,8 +585,8 @@ class FitResult(Bands):  # numpydoc ignore=PR01
         y = y or next((name for name in free if name != x), None)
         if x == y or x not in free or y not in free:
             raise ValueError(f"a region needs two of the free parameters: {', '.join(free)}")
-        if not 3 <= size <= MAX_GRID:
-            raise ValueError(f"size must be from 3 to {MAX_GRID} points a side, not {size}")
+        if not isinstance(size, int | np.integer) or not 3 <= size <= MAX_GRID:
+            raise ValueError(f"size must be a whole number from 3 to {MAX_GRID}, not {size}")
         return live.contours([free.index(x), free.index(y)], size)
 
     def influence(self, r: u.Quantity | None = None) -> QTable:

@@ -7,10 +7,10 @@ import astropy.units as u
 import numpy as np
 
 from ..core import Array
-from ..potentials.models.model import Model
+from ..potentials.models.model import Model, checked_radii
 from ..progress import progress
 from ..tracers.census import spread_rows
-from ..units import KPC, MSUN, check_level, strip
+from ..units import MSUN, check_level
 from .objective import Objective
 from .search.statistics import frame_of
 from .storage import Stored
@@ -121,7 +121,7 @@ class Posterior:  # numpydoc ignore=PR01
         >>> posterior.enclosed_mass([50, 100] * u.kpc).shape[1]
         2
         """
-        radii = strip(r, KPC, "r")
+        radii = checked_radii(r)
         if self.stored:
             return self.stored.drawn_mass(radii) * MSUN
         return self.objective.model.mass_function(radii)(self._values) * MSUN

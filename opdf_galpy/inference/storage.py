@@ -23,7 +23,6 @@ LEVELS = (0.683, 0.954)
 MAX_BYTES, MOST_MEMBERSHIPS = 100_000_000, 500_000
 BANDS = {name: name for name in ("density", "slope", "dark density", "dark slope")}
 BANDS |= {"statistical": "statistical error", "j": "J-factor", "d": "D-factor"}
-_MASSES = ("mass", "plane_mass")
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +122,7 @@ class Stored:
         return (Fixed(TabulatedProfile(radii, mass)) for mass in masses)
 
     def _flattened(self, radii: Array) -> bool:
-        return not np.allclose(*(getattr(self.model.profile, m)(radii) for m in _MASSES))
+        return not np.allclose(self.model.profile.mass(radii), self.model.profile.plane_mass(radii))
 
     @property
     def log_evidence(self) -> float:
@@ -170,9 +169,7 @@ def write(result: Any, uncertainty: Any, path: PathLike) -> None:
     require_ecsv(path)
     table, radii, levels = result.best_model.to_table(), _band_radii(result), []
     for level in LEVELS:
-        low, high = (
-            end.value.tolist() for end in result.enclosed_mass_interval(radii * KPC, level)
-        )
+        low, high = u.Quantity(result.enclosed_mass_interval(radii * KPC, level)).value.tolist()
         intervals = {
             name: [float(end.value) for end in result.interval(name, level)]
             for name in result.parameters

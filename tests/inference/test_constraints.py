@@ -39,6 +39,11 @@ def test_a_curve_adds_the_chi_square_of_its_covariance(systematic):
     assert told(TRUTH.parameters) - plain(TRUTH.parameters) == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_curve_takes_lists_of_quantities():
+    curve = opdf.CircularVelocity([8 * u.kpc, 9000 * u.pc], [220 * KMS, 230 * KMS], 5 * KMS)
+    assert curve.meta["r"] == pytest.approx([8, 9])
+
+
 def test_a_constraint_is_judged_in_the_plane_of_the_disc(with_disc):
     speed = vcirc(with_disc.to_galpy(), 8 * u.kpc, quantity=True)
     assert u.allclose(with_disc.circular_velocity(8 * u.kpc), speed, rtol=1e-4)

@@ -57,6 +57,24 @@ def test_the_displays_show_the_same_numbers_and_names_stay_text(result):
     assert "<b>" not in result._repr_html_()
 
 
+def test_a_negative_radius_has_no_mass(result):
+    for each in result, result.sample(), result.uncorrected:
+        with pytest.raises(ValueError, match="r must not be negative"):
+            each.enclosed_mass(-5 * u.kpc)
+
+
+def test_an_interval_or_a_region_of_the_wrong_shape_is_refused(result):
+    with pytest.raises(ValueError, match="must give one number"):
+        result.interval_of(lambda model: model.enclosed_mass(RADII))
+    with pytest.raises(ValueError, match="size must be a whole number"):
+        result.contours(size=11.0)
+
+
+def test_a_prior_that_populations_share_is_stated_once():
+    both = opdf.fit([steady(60, 1), steady(60, 2)], opdf.NFW(), anisotropy=opdf.Normal(0, 0.3))
+    assert str(both).count("Prior on the anisotropy") == 1
+
+
 def test_a_virial_radius_beyond_the_tracers_is_pointed_out():
     near, far = (steady(2000, window=[5, edge] * u.kpc) for edge in (100, 400))
     assert "beyond the outermost tracer" in repr(opdf.fit(near, opdf.NFW()))

@@ -494,7 +494,7 @@ class Model(Pickled):
         >>> opdf.NFW(1e12 * u.Msun, 10).enclosed_mass(100 * u.kpc)
         <Quantity 6.18...e+11 solMass>
         """
-        return self.profile.mass(_radii(r)) * MSUN
+        return self.profile.mass(checked_radii(r)) * MSUN
 
     def circular_velocity(self, r: u.Quantity) -> u.Quantity:
         """The speed of a circular orbit in the plane z = 0.
@@ -519,7 +519,7 @@ class Model(Pickled):
         >>> opdf.NFW(1e12 * u.Msun, 10).circular_velocity(100 * u.kpc).round()
         <Quantity 163. km / s>
         """
-        radius = _radii(r)
+        radius = checked_radii(r)
         return _speed(self.profile.plane_mass(radius), radius) * KMS
 
     def halo_mass(
@@ -655,7 +655,8 @@ class Model(Pickled):
         return Model(*storage.from_table(table))
 
 
-def _radii(r: u.Quantity) -> Array:
+def checked_radii(r: u.Quantity) -> Array:
+    """Radii in kpc, none of which is negative."""
     radius = strip(r, KPC, "r")
     if np.any(radius < 0):
         raise ValueError(f"r must not be negative, but is {np.nanmin(radius):g} kpc")
