@@ -10,7 +10,7 @@ from ...core import Array
 from ...potentials.models.space import Space
 from ...progress import progress
 from .ends import APART, Edge
-from .floor import settle
+from .profiling import minimise_over
 from .regions import Regions, quantile
 
 SIGMAS = (0.6827, 0.9545, 0.9973)
@@ -60,7 +60,7 @@ def contours(regions: Regions, pair: list[int], size: int) -> Contours:
     for row in progress([*range(middle, size), *range(middle - 1, -1, -1)], "contours"):
         points[row] = points[row - np.sign(row - middle)]  # each row starts from the last
         points[row][:, pair] = np.column_stack([axes[:, pair[0]], [axes[row, pair[1]]] * size])
-        rise[row] = settle(edge.surface, points[row], others, edge.least)
+        rise[row] = minimise_over(edge.surface, points[row], others, edge.least)
     _share_minima(edge, points, rise, others)
     x, y = (space.quantities(axes)[space.names[index]] for index in pair)
     levels = np.array([regions.threshold(level, 2) for level in SIGMAS])
@@ -97,7 +97,7 @@ def _share_minima(edge: Edge, points: Array, rise: Array, others: np.ndarray) ->
                 if not len(trials := points[there][cells]):
                     continue
                 trials[:, others] = points[here][cells][:, others]
-                found = settle(edge.surface, trials, others, edge.least)
+                found = minimise_over(edge.surface, trials, others, edge.least)
                 lower = found < rise[there][cells] - 0.1
                 cells = tuple(index[lower] for index in cells)
                 points[there][cells], rise[there][cells] = trials[lower], found[lower]

@@ -52,14 +52,16 @@ class _Step(NamedTuple):
     cornered: bool  # whether bounds hold every coordinate that matters
 
 
-def _step(space: Space, x: Array, slope: Array, pull: Array, bend: Array, room: float) -> _Step:
-    """The move d within the bounds with the greatest slope·d, for 2 pull·d + d·bend·d = room."""
+def _step(
+    space: Space, x: Array, slope: Array, gradient: Array, hessian: Array, room: float
+) -> _Step:
+    """The bounded move d with the greatest slope·d, for 2 gradient·d + d·hessian·d = room."""
     free, move, force = np.ones(len(x), bool), np.zeros(len(x)), 0.0
     while True:
         move[free] = 0
-        inverse = np.linalg.inv(bend[free][:, free])
-        downhill, gain = (pull + bend @ move)[free], slope[free]
-        left = room - move @ (2 * pull + bend @ move) + downhill @ inverse @ downhill
+        inverse = np.linalg.inv(hessian[free][:, free])
+        downhill, gain = (gradient + hessian @ move)[free], slope[free]
+        left = room - move @ (2 * gradient + hessian @ move) + downhill @ inverse @ downhill
         cornered = np.abs(gain).max(initial=0) <= 1e-6 * np.abs(slope).max()
         if not cornered:
             force = float(np.sqrt(max(float(left), 1e-6) / (gain @ inverse @ gain)))
@@ -136,8 +138,8 @@ class Edge:
         for attempt in range(MOST_STEPS + 1):
             # Only a rough surface takes every step, among cusps that its slopes smooth over.
             x, value, slope, residuals, jacobian = here if attempt < MOST_STEPS else inside
-            bend, cost = jacobian.T @ jacobian + damping * np.eye(len(x)), residuals @ residuals
-            step = _step(space, x, slope, residuals @ jacobian, bend, ceiling - cost)
+            hessian, cost = jacobian.T @ jacobian + damping * np.eye(len(x)), residuals @ residuals
+            step = _step(space, x, slope, residuals @ jacobian, hessian, ceiling - cost)
             aim = residuals + jacobian @ step.move
             ahead, found = self._bent(x + step.move, aim, jacobian, step, rise)
             reached, spent = measure(ahead), found @ found
@@ -179,7 +181,7 @@ class Edge:
         return x, found
 
     def _end(
-        self, measure: Measure, value: float, x: Array, slope: Array, pull: Array, step: _Step
+        self, measure: Measure, value: float, x: Array, slope: Array, gradient: Array, step: _Step
     ) -> End:
         """An end, with how it would move if the bounds and the priors were wider."""
         space, (residuals, jacobian) = self.space, self._at_best
@@ -187,8 +189,8 @@ class Edge:
         if step.cornered:
             return End(value, x, float(np.max(outward * slope)), 1.0)
         # A best fit on the same bound would move too, and take the edge with it.
-        pull = pull - (np.abs(self.best - x) < 2 * STEP) * (residuals @ jacobian)
-        follows = np.maximum(outward * (slope - pull / step.force), 0)
+        gradient = gradient - (np.abs(self.best - x) < 2 * STEP) * (residuals @ jacobian)
+        follows = np.maximum(outward * (slope - gradient / step.force), 0)
         costs = [np.square(self.surface.priors.alone(point)).sum() for point in (x, self.best)]
         by_priors = (costs[0] - costs[1]) / step.force
         distance = max(value - measure(self.best), 1e-12)

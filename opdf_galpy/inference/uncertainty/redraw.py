@@ -19,7 +19,7 @@ from ...progress import progress
 from ..search.moments import Moments
 from ..search.statistics import ChiSquare, Statistic, frame_of
 from .ends import End, Measure
-from .regions import Regions, covariance_of, quantile
+from .regions import Regions, covariance_of, log_mass_of, quantile
 
 WIDE = 0.15  # a standard deviation over which a region may be lopsided
 RESAMPLES = 100
@@ -86,7 +86,7 @@ class RedrawnRegions(Regions):
         ends, imposed = np.zeros((2, 2, len(radii)))
         if self._wide:
             ends, imposed = super().band(radii, level, of)
-        width = np.maximum(np.abs(ends), self._width(self.log_mass(radii, of), level))
+        width = np.maximum(np.abs(ends), self._width(log_mass_of(self.space, radii, of), level))
         return width * [[-1], [1]], imposed
 
 

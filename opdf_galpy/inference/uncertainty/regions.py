@@ -11,7 +11,7 @@ from ...core import Array
 from ...potentials.models.measures import measure
 from ...progress import progress
 from .ends import SENSITIVE, Edge, End, Measure
-from .stand_in import StandIn
+from .surrogate import Surrogate
 
 VAGUE = 0.1  # the precision, in each coordinate, that stands in for all priors
 FARTHEST = 25.0  # in ln r from the best radius: beyond it a band keeps its width
@@ -62,7 +62,7 @@ def best_radius(solution: Any, information: Array) -> float:
 class Regions:
     """The confidence regions of a solution whose statistic follows χ².
 
-    They are found on its surface itself if that is ``cheap``, and else on a `StandIn`.
+    They are found on its surface itself if that is ``cheap``, and else on a `Surrogate`.
     """
 
     unit = 1.0  # the statistic's rise at one standard deviation
@@ -88,7 +88,7 @@ class Regions:
         """What finds the ends of intervals."""
         surface = self.solution.surface
         if not self._cheap:
-            surface = StandIn(surface, self.best, self.information, self.unit)
+            surface = Surrogate(surface, self.best, self.information, self.unit)
         return Edge(surface, self.best)
 
     def threshold(self, level: float, dimensions: int) -> float:
@@ -122,15 +122,11 @@ class Regions:
         """The least and greatest of a number."""
         return self._range(measure, level)
 
-    def log_mass(self, radii: Array, of: str = "mass") -> Measure:
-        """As `log_mass_of`."""
-        return log_mass_of(self.space, radii, of)
-
     @cached_property
     def _flattened(self) -> bool:
         """Whether the circular velocity does not simply follow from the enclosed mass."""
         radii = self.best_radius * np.logspace(-3, 1, 9)
-        plane, sphere = (self.log_mass(radii, of)(self.best) for of in ("speed", "mass"))
+        plane, sphere = (log_mass_of(self.space, radii, of)(self.best) for of in ("speed", "mass"))
         return not np.allclose(plane, sphere, rtol=0, atol=1e-6)
 
     @cached_property
@@ -142,7 +138,7 @@ class Regions:
         return best_radius(self.solution, information)
 
     @cached_property
-    def _rungs(self) -> Array:
+    def _grid(self) -> Array:
         """ln of the radii over `best_radius` at which bands are found: even among the tracers."""
         low, high = np.log(np.array(self.space.scales)[[0, 2]] / self.best_radius)
         step, sides = np.clip((high - low) / (3 * len(self.best)), 0.25, 0.5), []
@@ -154,25 +150,25 @@ class Regions:
         return np.concatenate([-sides[0][:0:-1], sides[1]])
 
     def band(self, radii: Array, level: float, of: str = "mass") -> tuple[Array, Array]:
-        """The ends of `log_mass` less its best value, and the share of each that is imposed.
+        """The ends of `log_mass_of` less its best value, and the share of each that is imposed.
 
-        Both have two rows. The ends are found at fixed rungs. Between two, the square of the
-        width is that of each rung's own profile, plus a parabola that meets the other rung.
+        Both have two rows. The ends are found on a fixed grid. Between two nodes, the square of
+        the width is that of each node's own profile, plus a parabola that meets the other node.
         """
-        rungs, of = self._rungs, "mass" if of == "speed" and not self._flattened else of
-        place = np.interp(np.log(radii / self.best_radius), rungs, np.arange(len(rungs)))
+        grid, of = self._grid, "mass" if of == "speed" and not self._flattened else of
+        place = np.interp(np.log(radii / self.best_radius), grid, np.arange(len(grid)))
         squares, follows, imposed = np.zeros((3, 2, len(radii)))
         needed = np.union1d(np.floor(place), np.ceil(place)).astype(int)
-        at = self.best_radius * np.exp(rungs[needed])
-        log_mass = self.log_mass(np.concatenate([at, radii]), of)
+        at = self.best_radius * np.exp(grid[needed])
+        log_mass = log_mass_of(self.space, np.concatenate([at, radii]), of)
         centre = log_mass(self.best)
-        found = [self._at_rung(rung, level, of) for rung in progress(needed, "mass intervals")]
+        found = [self._at_node(node, level, of) for node in progress(needed, "mass intervals")]
         widths = np.square(
             [[end.value for end in ends] for ends in found] - centre[: len(at), None]
         )
-        for index, (rung, ends) in enumerate(zip(needed, found, strict=True)):
-            near = np.flatnonzero(np.abs(place - rung) < 1)
-            offset = place[near] - rung
+        for index, (node, ends) in enumerate(zip(needed, found, strict=True)):
+            near = np.flatnonzero(np.abs(place - node) < 1)
+            offset = place[near] - node
             other, weight = index + np.sign(offset).astype(int), 1 - np.abs(offset)
             for side, end in enumerate(ends):
                 own = np.square(log_mass(end.point) - centre)
@@ -185,8 +181,8 @@ class Regions:
         width = np.where(is_open, np.inf, np.sqrt(np.maximum(squares, 0)))
         return width * [[-1], [1]], np.where(is_open, 1, imposed)
 
-    def _at_rung(self, rung: int, level: float, of: str) -> list[End]:
-        if (key := (rung, level, of)) not in self._masses:
-            log_mass = self.log_mass(self.best_radius * np.exp(self._rungs[[rung]]), of)
+    def _at_node(self, node: int, level: float, of: str) -> list[End]:
+        if (key := (node, level, of)) not in self._masses:
+            log_mass = log_mass_of(self.space, self.best_radius * np.exp(self._grid[[node]]), of)
             self._masses[key] = self._range(lambda x: log_mass(x)[..., 0], level, takes_rows=True)
         return self._masses[key]

@@ -7,10 +7,10 @@ import numpy as np
 from ...core import Array
 from ...potentials.models.space import STEP
 
-SETTLED = 0.02  # a step that gains less than this share of the rise, or of one, is the last
+CONVERGED = 0.02  # a step that gains less than this share of the rise, or of one, is the last
 
 
-def settle(surface: Any, points: Array, others: np.ndarray, least: float) -> Array:
+def minimise_over(surface: Any, points: Array, others: np.ndarray, least: float) -> Array:
     """Lower each point over the ``others``, in place, by Levenberg-Marquardt. Give its rise."""
     space, residuals = surface.space, surface.residuals(points)
     rise, damping = np.square(residuals).sum(axis=1) - least, np.full(len(points), 0.1)
@@ -20,12 +20,14 @@ def settle(surface: Any, points: Array, others: np.ndarray, least: float) -> Arr
             break
         x, here = points[moving], residuals[moving]
         slopes = np.stack([surface.residuals(x + space.steps[i]) - here for i in others], 1) / STEP
-        pull = np.einsum("pkm,pm->pk", slopes, here)
-        outward = np.where(pull > 0, x[:, others] - space.low[others], (space.high - x)[:, others])
-        slopes, pull = slopes * (outward > 0)[..., None], pull * (outward > 0)
-        bend = slopes @ slopes.mT + damping[moving, None, None] * np.eye(len(others))
-        move = np.linalg.solve(bend, -pull[..., None])[..., 0]
-        hoped = -(pull * move).sum(axis=1)
+        gradient = np.einsum("pkm,pm->pk", slopes, here)
+        outward = np.where(
+            gradient > 0, x[:, others] - space.low[others], (space.high - x)[:, others]
+        )
+        slopes, gradient = slopes * (outward > 0)[..., None], gradient * (outward > 0)
+        hessian = slopes @ slopes.mT + damping[moving, None, None] * np.eye(len(others))
+        move = np.linalg.solve(hessian, -gradient[..., None])[..., 0]
+        hoped = -(gradient * move).sum(axis=1)
         x[:, others] += move
         found = surface.residuals(x := space.clip(x))
         gained = rise[moving] + least - np.square(found).sum(axis=1)
@@ -33,6 +35,6 @@ def settle(surface: Any, points: Array, others: np.ndarray, least: float) -> Arr
         points[better], residuals[better] = x[gained > 0], found[gained > 0]
         rise[better] -= gained[gained > 0]
         damping[moving] = np.where(gained > 0, damping[moving] / 4, 8 * damping[moving] + 1)
-        close = SETTLED * np.maximum(rise[moving], 1)
+        close = CONVERGED * np.maximum(rise[moving], 1)
         moving = moving[(np.abs(hoped - gained) > close) | (hoped > 25 * close)]
     return rise

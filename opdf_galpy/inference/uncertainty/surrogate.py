@@ -12,9 +12,9 @@ from ...posterior.quadratic import MassSurface
 from ...progress import progress
 from ..search.statistics import WIDEST
 from .ends import Edge
-from .floor import settle
+from .profiling import minimise_over
 
-# The rises, in each round, at whose ends the statistic is compared with its stand-in.
+# The rises, in each round, at whose ends the statistic is compared with its surrogate.
 ROUNDS = ((4,), (1, 12), (1, 4), (1, 4), (1, 4, 12))
 AGREED = 0.03  # in the logarithm of the rise
 LINEAR = 0.02  # with standard deviations under this, there is nothing to compare
@@ -25,7 +25,7 @@ REACH = 3.0  # the standard deviations over which a correction varies
 OFFSET = 1e4  # makes the correction a square, with no curvature of its own
 
 
-class StandIn(MassSurface):
+class Surrogate(MassSurface):
     """The quadratic in ln M that has a statistic's ``information`` at its minimum, corrected.
 
     The statistic is worked out at the ends of this surface's own intervals, and the ratio of the
@@ -88,7 +88,7 @@ class StandIn(MassSurface):
             x, offset, start = self._best.copy(), 0.0, self._best[index]
             for place in np.linspace(start, bound, int(np.ceil(abs(bound - start) / 0.8)) + 1)[1:]:
                 x[index] = place
-                settle(self, x[None], others, edge.least)
+                minimise_over(self, x[None], others, edge.least)
                 _, sizes, axes = np.linalg.svd(self.jacobian(x)[:, others])
                 axis = np.insert(axes[0] * np.copysign(1, axes[0].sum()), index, 0)
                 offsets = offset + ACROSS
