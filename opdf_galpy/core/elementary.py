@@ -22,6 +22,7 @@ _SIN = _even_series(np.sin, np.pi / 2, 8)
 FINE, ROUGH = (_even_series(np.arctan, 1.0, terms) for terms in (10, 6))  # to 3e-9 and 1e-5
 _ATANH = _even_series(np.arctanh, 0.172, 6)
 _EXPM1 = tuple(1 / math.factorial(n) for n in range(9, 0, -1))
+_EXP2 = tuple(np.float32(np.log(2) ** n / math.factorial(n)) for n in range(6, -1, -1))
 _LN2, _ROOT_HALF = np.log(2), np.sqrt(0.5).view(np.int64)
 
 
@@ -57,6 +58,17 @@ def exp(x: float) -> float:
     """The exponential, to 1e-11."""
     power, series = _exp_parts(x)
     return power + power * series
+
+
+@inline
+def single_exp(x: float) -> float:
+    """The same in single precision, of which a vector holds twice as many."""
+    x = at_most(at_least(x, np.float32(-80)), np.float32(80)) * np.float32(1 / _LN2)
+    octave = np.floor(x + np.float32(0.5))
+    rest, series = x - octave, np.float32(0)
+    for term in _EXP2:
+        series = series * rest + term
+    return series * np.int32((np.int32(octave) + 127) << 23).view(np.float32)
 
 
 @inline

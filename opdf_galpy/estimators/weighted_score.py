@@ -61,9 +61,8 @@ def scored(
         if sample.doubted:
             velocity = np.column_stack([v_t, 0 * v_t, v_r])
             other = foreground.density(own, 0.0, rows, (velocity, np.zeros((len(r), 3))))[0]
-            odds = foreground.odds(
-                own, rows, stated_odds(stated if stated is None else stated[start:][rows]), 0
-            )[0]
+            given = stated_odds(stated if stated is None else stated[start:][rows]) + 0 * r
+            odds = foreground.odds(own, rows, given, 0)[0]
             chance = mix(evaluate(located, state.coefficients) - ratio, other, odds)[1]
         root = np.sqrt(share * weight * chance)
         pull = root * differentiate(located, state.field, state.coefficients)[0]

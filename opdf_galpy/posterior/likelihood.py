@@ -174,7 +174,7 @@ class Trial:
         self.grids, self.mass, self.likelihood = grids, mass, (likelihood := grids.likelihood)
         self.field = likelihood.orbits.field(likelihood.radial.table(mass))
         self.located = locate(grids.nodes, self.field)
-        self._wake = None if grids.wake is None else (grids.wake, locate(grids.wake, self.field))
+        self._wake = None if grids.wake is None else locate(grids.wake, self.field)
 
     @cached_property
     def laid(self) -> list[list[Any]]:
@@ -195,10 +195,8 @@ class Trial:
         if directions is not None:
             changes = likelihood.radial.changes(self.mass, directions)
         each = own[likelihood.slices["orbits"]].reshape(likelihood.sample.populations, -1)
-        states = [
-            State(grids.nodes, self.located, grids.unit, self.field, f, changes) for f in each
-        ]
-        if wake := self._wake:
+        states = [State(self.located, grids.unit, self.field, f, changes) for f in each]
+        if (wake := self._wake) is not None:
             for state in states:
-                state.wake = State(*wake, grids.unit, self.field, state.coefficients, changes)
+                state.wake = State(wake, grids.unit, self.field, state.coefficients, changes)
         return states

@@ -1,15 +1,14 @@
 """Rows with a motion across the sky, each of which is a set of nodes in phase space."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ..core import Array
 from ..core import nodes as layout
-from ..core.density import KINETIC, MOMENTUM, SPIKE, WEIGHT, differentiate, evaluate, locate
+from ..core.density import KINETIC, MOMENTUM, SPIKE, WEIGHT, differentiate, locate, summed
 from ..core.threads import map_chunks
 from .radial import STEP, RadialGrid
 from .rewinding import vectors
@@ -104,9 +103,6 @@ class NodeRows(Rows):
         self._few, factors = representatives(self.weight, np.clip(len(index) // 10, 2048, 8192))
         self._factors = factors * sharp[self._few], factors * (1 - sharp[self._few])
 
-    def _chunks(self, work: Callable[[slice], Any]) -> list[Any]:
-        return map_chunks(work, len(self.index), max(AT_A_TIME // self.count, 1))
-
     def lay(self, units: Array, shift: Array | None) -> Laid:
         """Nodes for a potential with these units of speed. They are not yet located."""
         size, offset = len(self.index), np.zeros((1, 3)) if shift is None else shift
@@ -186,17 +182,7 @@ class NodeRows(Rows):
 
     def members(self, laid: Laid, state: State, shift: Array | None) -> Members:
         laid = laid if shift is None else self._moved(laid, state, shift)
-        shares, log_sums = np.empty(laid.nodes.shape[:2], np.float32), np.empty(len(self.index))
-
-        def work(k: slice) -> None:
-            values = evaluate(laid.located[k], state.coefficients)
-            top = values.max(axis=1, keepdims=True)
-            np.exp(np.maximum(values - top, -40), out=shares[k])
-            total = shares[k].sum(axis=1, keepdims=True)
-            shares[k] /= total
-            log_sums[k] = np.log(total[:, 0], dtype=float) + top[:, 0]
-
-        self._chunks(work)
+        log_sums, shares = summed(laid.located, state.coefficients)
         totals = self._stirred(state).sum(1) if self._wake else self.view @ self._profile(state)[0]
         totals = np.broadcast_to(totals + TINY, log_sums.shape)
         return Members(log_sums - state.level - np.log(totals), totals, _Kept(laid, shares))
@@ -209,9 +195,10 @@ class NodeRows(Rows):
 
         def work(k: slice) -> Array:
             weights = (shares[k] * single[k]).reshape(1, -1)
-            return state.gradients(laid.nodes[k], laid.located[k], weights)[0]
+            return state.gradients(laid.located[k], weights)[0]
 
-        pull, direct = (on_totals - weight) / members.totals, np.sum(self._chunks(work), axis=0)
+        direct = np.sum(map_chunks(work, len(shares), max(AT_A_TIME // self.count, 1)), axis=0)
+        pull = (on_totals - weight) / members.totals
         if self._wake:
             patches = (self._patch == np.arange(self._wake.patch.max() + 1)[:, None]) * pull
             on_logs = patches @ self._stirred(state) @ self._shells.smooth
@@ -232,7 +219,7 @@ class NodeRows(Rows):
     def slopes(self, state: State, members: Members, rows: np.ndarray) -> Slopes:
         (laid, shares), by_total = members.kept, self.by_total(state, rows)
         some = rows if len(rows) < len(shares) else slice(None)
-        own = state.gradients(laid.nodes[some], laid.located[some], shares[some]) - by_total
+        own = state.gradients(laid.located[some], shares[some]) - by_total
         by_shift = self._by_shift(state, members.kept)
         by_shift = np.zeros((len(rows), 3)) if by_shift is None else by_shift[rows]
         return Slopes(members.log_density[rows], own, by_shift, by_total)
@@ -254,7 +241,6 @@ class NodeRows(Rows):
         for (own, state, _), members in zip(parts, counts * chances[:, rows], strict=True):
             views = np.maximum(own._views(state, rows), 0)
             views /= (views @ state.density)[:, None] + TINY  # shares, so that this is a covariance
-            on_shells = np.maximum(members @ views * state.density, 1e-10)[:, None]
-            each, means = state.by_node(np.sqrt(state.shares * on_shells)), views @ state.by_shell
-            matrices.append(each.T @ each - means.T * members @ means)
+            on_shells, means = (members @ views * state.density)[:, None], views @ state.by_shell
+            matrices.append(state.squares(state.shares * on_shells) - means.T * members @ means)
         return [*both, cases._replace(slopes=slopes, weights=sharp)], matrices

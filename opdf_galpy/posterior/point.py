@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core import Array
+from ..core import Array, mixture
 from .blocks.base import Term
 from .blocks.foreground import mix
 from .likelihood import Trial
@@ -119,7 +119,7 @@ class Point:
         terms = [block.term(values[block.name], index, v) for block in likelihood.factors]
         for term in terms:
             each += np.repeat(term.members, len(each) // len(term.members), axis=0)
-        log_member = np.logaddexp.reduce(each)
+        log_member, members = mixture.mixed(each)
         factors, own = sum(term.others for term in terms), values["foreground"]
         log_other, others, by_values = foreground.density(own, factors, index, imagined)
         if np.ndim(log_density):
@@ -127,7 +127,7 @@ class Point:
         stated = foreground.stated[index]
         odds, odds_slopes = foreground.odds(own, index, stated, self._contrast[index])
         total, chance, by_odds = mix(log_member, log_other, odds)
-        members, by_values = chance * np.exp(each - log_member), by_values * (1 - chance)[:, None]
+        members, by_values = chance * members, by_values * (1 - chance)[:, None]
         by_values += by_odds[:, None] * odds_slopes
         by_numbers = members - split * (chance + foreground.even * by_odds)
         return Mixed(total, chance, members, others * (1 - chance), by_numbers, by_values, terms)

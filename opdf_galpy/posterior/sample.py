@@ -13,7 +13,7 @@ from ..tracers.census import Census, Groups, spread_rows
 from ..tracers.hosts import host_axes
 from ..tracers.naming import listing
 from ..tracers.radial_density import RadialDensity
-from ..tracers.sightlines import Sightlines, axes_of
+from ..tracers.sightlines import Sightlines, axes_of, is_exact
 from ..tracers.tracers import Tracers
 from .finding import Hints
 from .first_look import first_look
@@ -429,9 +429,7 @@ def _variance(lines: Sightlines) -> Array:
 def has_errors(census: Census) -> bool:
     """Whether any row in use, of a source in memory, has a measurement error."""
     source = census.source
-    errors = source.r_error, source.v_los_rest_error
-    held = source.rows.keys() & {"velocity_covariance", "v_sky_r_error"}
-    if not held and not any(error.value.any() for error in errors):
+    if is_exact(source.rows):
         return False
     lines = source.sightlines.take(census.usable(source))
     return bool(lines.log_distance_error.any() or np.any(lines.covariance))

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core import Array
-from ..core.density import Field, evaluate, gradients
+from ..core.density import Field, evaluate, gradients, squares
 
 TINY = 1e-280
 
@@ -21,27 +21,30 @@ class State:
 
     def __init__(
         self,
-        nodes: np.ndarray,
         located: np.ndarray,
         unit: Array,
         field: Field,
         coefficients: Array,
         changes: Array,
     ) -> None:
-        self.nodes, self.located, self.unit = nodes, located, unit
+        self.located, self.unit = located, unit
         self.field, self.coefficients, self.changes = field, coefficients, changes
         values = evaluate(located, coefficients).astype(float)
         self.level = values.max()
         self.f = np.exp(np.maximum(values - self.level, -200))
         self.density = self.f.sum(axis=1)
 
-    def gradients(self, nodes: np.ndarray, located: np.ndarray, weights: np.ndarray) -> Array:
+    def gradients(self, located: np.ndarray, weights: np.ndarray) -> Array:
         """The gradient of Σ weights × ln f at any nodes, for each row of weights."""
-        return gradients(nodes, located, weights, self.field, self.coefficients, self.changes)
+        return gradients(located, weights, self.field, self.coefficients, self.changes)
 
     def sums(self, weights: Array) -> Array:
         """`gradients` at the shells' nodes."""
-        return self.gradients(self.nodes, self.located, weights)
+        return self.gradients(self.located, weights)
+
+    def squares(self, weights: Array) -> Array:
+        """The outer squares of the gradient of ln f at the shells' nodes, summed with weights."""
+        return squares(self.located, weights, self.field, self.coefficients, self.changes)
 
     @cached_property
     def shares(self) -> np.ndarray:

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from oracles import Isochrone
+from scipy import special
 from scipy.interpolate import BSpline, NdBSpline
 
 from opdf_galpy.core import density
 from opdf_galpy.core.density import KINETIC, MOMENTUM, SPAN, TURNS, WEIGHT
+from opdf_galpy.core.mixture import mixed
 
 ISO, STEP = Isochrone(4.3e6, 20.0), 0.005
 X = np.arange(0, 7, STEP)  # ln r of the table's rows
@@ -93,6 +95,30 @@ def test_the_gradient_row_by_row():
     steps = np.r_[1e-4, 1e-4, np.ones(1 + SPLINE.size)]
     expected = np.transpose([rows(d) - rows(-d) for d in np.diag(steps)]) / (2 * steps)
     located, coefficients = density.locate(nodes, field()), np.append(0, SPLINE)
-    found = density.gradients(nodes, located, weights, field(), coefficients, changes)
+    found = density.gradients(located, weights, field(), coefficients, changes)
     assert found[:, 2:] == pytest.approx(expected[:, 2:], abs=1e-5)
     assert found[:, :2] == pytest.approx(expected[:, :2], rel=0.01, abs=0.05)
+
+
+def test_sums_and_squares_are_those_of_the_nodes_one_by_one():
+    nodes, rng = scattered(1.5, 6.5, 1200)[0], np.random.default_rng(3)
+    located, coefficients = density.locate(nodes, field()), np.append(0.5, SPLINE)
+    values = density.evaluate(located, coefficients).astype(float).reshape(4, -1)
+    log_sums, shares = density.summed(located.reshape(4, 300, -1), coefficients)
+    assert log_sums == pytest.approx(special.logsumexp(values, axis=1), abs=1e-5)
+    assert shares == pytest.approx(special.softmax(values, axis=1), rel=1e-5)
+
+    given, weights = (field(), coefficients, TABLE[..., None] * [1, 0.5]), rng.random(1200)
+    each = density.gradients(located, np.ones((1200, 1)), *given)
+    rows = density.gradients(located, weights.reshape(4, -1), *given)
+    assert rows == pytest.approx((each * weights[:, None]).reshape(4, 300, -1).sum(1), 1e-4, 1e-3)
+    squares = density.squares(located, weights, *given)
+    assert squares == pytest.approx(each.T * weights @ each, rel=1e-4, abs=1e-4)
+
+
+def test_a_mixture_is_scipys_and_keeps_a_nan():
+    logs = np.random.default_rng(4).normal(0, 300, (3, 50))
+    logs[0, :5], logs[1, -1] = -np.inf, np.nan
+    total, shares = mixed(logs)
+    assert total == pytest.approx(special.logsumexp(logs, axis=0), nan_ok=True)
+    assert shares == pytest.approx(special.softmax(logs, axis=0), nan_ok=True)

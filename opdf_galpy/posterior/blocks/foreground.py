@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ...core import Array
+from ...core.mixture import mixed
 from .. import priors
 from ..priors import Gaussian
 from ..sample import Sample, stated_odds
@@ -20,10 +21,9 @@ def mix(log_member: Array, log_other: Array, odds: Array) -> tuple[Array, Array,
 
     Give ln of the sum, the chance of a member, and the slope of the first with the odds.
     """
-    rest = special.log_expit(-odds)
-    total = np.logaddexp(member := log_member + rest, log_other + rest + odds)
-    chance = np.exp(member - total)
-    return total, chance, np.exp(rest) - chance
+    before, (stated, _) = mixed(np.array([0 * odds, odds]))
+    total, (chance, _) = mixed(np.array([log_member, log_other + odds]))
+    return total - before, chance, stated - chance
 
 
 def log_student(
@@ -120,9 +120,8 @@ class Foreground(Block):
             logs, by_part, across = self._fixed
         else:
             logs, by_part, across = self._parted(values, *(imagined or self._measured))
-        logs = logs + factors
-        total = logs[0] if len(logs) == 1 else np.logaddexp(*logs)
-        owned, slopes = np.exp(logs - total), np.zeros((len(values), len(total)))
+        total, owned = mixed(logs + factors)
+        slopes = np.zeros((len(values), len(total)))
         if self._field:  # in the order of the names, after the odds
             balance = owned[0] - self._parts(values)[0][0]
             slopes[1:] = balance, *(by_part * owned).reshape(4, -1), across

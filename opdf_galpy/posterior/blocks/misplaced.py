@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from ...core import Array
+from ...core.mixture import mixed
 from .. import priors
 from ..priors import Gaussian
 from ..sample import Sample
@@ -28,9 +29,8 @@ class Misplaced(Foreground):
         pairs = {"odds": priors.STRAYS, "misplaced": priors.MISPLACED, "power": priors.SPREAD}
         pairs |= {"factor": priors.NEARER, "sight width": sight, "sky width": sky}
         self.names, self.prior = list(pairs), Gaussian.of(*pairs.values())
-        self._start = (
-            self.prior.mean + np.array(self.names).__eq__("misplaced") * priors.MISPLACED[1]
-        )
+        self._start = self.prior.mean.copy()
+        self._start[self.names.index("misplaced")] += priors.MISPLACED[1]
         self._x, self._drift = np.log(sample.r / sample.span[1]), sample.lines.drift
         self._views = None  # where places are given, the power acts on the odds instead
         if not sample.conditional:
@@ -41,6 +41,18 @@ class Misplaced(Foreground):
             )
             self._middles = np.log((edges[1:] + edges[:-1]) / 2 / sample.span[1])
             self._placed = np.isfinite(sample.lines.depth)
+        self._own = self._read(*self._measured, slice(None))
+
+    def _read(self, velocity: Array, variance: Array, rows: Rows) -> tuple[Array, ...]:
+        """What `density` needs of some velocities, which no parameter changes."""
+        along, across = np.isfinite(velocity[:, 2]), np.isfinite(velocity[:, 0])
+        v, strays = (
+            np.nan_to_num(velocity).T.copy(),
+            self._parted(self._start, velocity, variance)[0],
+        )
+        noise2 = variance[:, :2].mean(axis=1), variance[:, 2].copy()
+        sky = v[:2], self._drift[rows].T.copy() * across
+        return along, across, *sky, v[2] ** 2, *noise2, strays[0] + np.log(len(strays))
 
     def _each_odds(self, values: Array, rows: Rows) -> tuple[Array, Array]:
         """ln of each kind's odds, and the slopes of the second with the power."""
@@ -49,9 +61,9 @@ class Misplaced(Foreground):
 
     def odds(self, values: Array, rows: Rows, *_: object) -> tuple[Array, Array]:
         each, x = self._each_odds(values, rows)
-        share, slopes = special.expit(each[1] - each[0]), np.zeros((len(x), len(values)))
-        slopes[:, :3] = np.column_stack([1 - share, share, share * x])
-        return np.logaddexp(*each), slopes
+        (total, shares), slopes = mixed(each), np.zeros((len(values), len(x)))
+        slopes[:3] = *shares, shares[1] * x
+        return total, slopes.T
 
     def _places(self, power: float, rows: Rows) -> tuple[Array, Array]:
         """ln of the density of their radii over that of strays, and its slope with the power."""
@@ -68,34 +80,27 @@ class Misplaced(Foreground):
         rows: Rows,
         imagined: tuple[Array, Array] | None,
     ) -> tuple[Array, Array, Array]:
-        velocity, variance = imagined or self._measured
-        along, across = np.isfinite(velocity[:, [2, 0]]).T
+        known = self._read(*imagined, rows) if imagined else self._own
+        along, across, sky_velocity, drift, v2, sky_noise2, sight_noise2, strays = known
         each, x = self._each_odds(values, rows)
-        logs = each - np.logaddexp(*each)
-        share, slopes = np.exp(logs[1]), np.zeros((len(values), len(x)))
+        both, (_, share) = mixed(each)
+        logs, slopes = each - both, np.zeros((len(values), len(x)))
         excess, sight2, sky2 = np.exp(values[3:] * [1, 2, 2])
-        factor, drift = priors.NEAREST + excess, self._drift[rows]
-        offset = np.nan_to_num(velocity[:, :2] + (factor - 1) * drift)
-        square, v2 = np.vecdot(offset, offset), np.nan_to_num(velocity[:, 2]) ** 2
-        scale2 = factor**2 * sky2 + variance[:, :2].mean(axis=1), sight2 + variance[:, 2]
+        factor = priors.NEAREST + excess
+        offset = sky_velocity + (factor - 1) * drift
+        square = offset[0] ** 2 + offset[1] ** 2
+        scale2 = factor**2 * sky2 + sky_noise2, sight2 + sight_noise2
         sky, on_sky = log_student(square, scale2[0], priors.DEGREES[0], 2)
         sight, on_sight = log_student(v2, scale2[1], priors.DEGREES[0], 1)
-        strays = (
-            self._fixed
-            if self._fixed and not imagined
-            else self._parted(values, velocity, variance)
-        )
-        logs[0] += strays[0][0] + np.log(len(strays[0]))
+        logs[0] += strays
         logs[1] += sky * across + sight * along
         slopes[4] = (on_sight * v2 - 1) * sight2 / scale2[1] * along
         slopes[5] = (on_sky * square - 2) * factor**2 * sky2 / scale2[0] * across
-        slopes[3] = excess * (slopes[5] / factor - on_sky * np.vecdot(offset, drift) * across)
+        slopes[3] = excess * (slopes[5] / factor - on_sky * (offset * drift).sum(axis=0))
         if self._views is not None:
             place, slopes[2] = np.array(self._places(values[2], rows)) * (along | across)
             logs[1] += place
-        logs += factors
-        total = np.logaddexp(*logs)
-        owned = np.exp(logs - total)
+        total, owned = mixed(logs + factors)
         slopes *= owned[1]
         slopes[:3] += (owned[1] - share) * np.array([-1 + 0 * x, 1 + 0 * x, x])
         return total, owned, slopes.T
