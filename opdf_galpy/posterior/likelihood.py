@@ -89,7 +89,8 @@ class Likelihood:
         exact = np.all([each.blur == 0 for each in self.samples], axis=0)
         # The noise of the sums over nodes averages out over a larger sample.
         vague = np.count_nonzero(across & ~exact) * sample.thinning
-        count = (128 if vague < 1500 else 64 if vague < 6000 else 32) << self.level
+        fewest = 16 if np.isfinite(sample.blur[across]).all() else 32
+        count = (128 if vague < 1500 else 64 if vague < 6000 else fewest) << self.level
         rows: list[Any] = [
             NodeRows(sample, self.radial, self.shells, np.flatnonzero(chosen), nodes, self.wake)
             for chosen, nodes in [(exact, 1), (across & ~exact, count)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from ..core import Array
-from .climb import Potentials, root_of, settle
+from .climb import Potentials, rise_left, root_of, settle
 from .likelihood import Grids, Likelihood, Trial
 from .point import Point
 from .volume import log_volume
@@ -136,7 +136,7 @@ class Marginal:
         return self.peaks[-1]
 
     def refinement(self, finer: Sequence[Likelihood], peaks: Sequence[Peak]) -> list[float]:
-        """How much finer grids would raise some peaks."""
+        """How much finer grids would raise some peaks, as the populations follow them."""
         laid: list[Grids | None] = [None] * len(finer)
         rises = []
         for peak in peaks:
@@ -144,6 +144,7 @@ class Marginal:
             for index, likelihood in enumerate(finer):
                 like = None if self.following else laid[index]
                 laid[index] = grids = Grids(likelihood, mass, self._laid_for[index], like)
-                height += Point(Trial(grids, mass), peak.owns[index]).value
+                point = Point(Trial(grids, mass), peak.owns[index])
+                height += point.value + rise_left(point, peak.roots[index])
             rises.append(height - peak.height)
         return rises

@@ -20,28 +20,24 @@ from .wake import Wake
 from .weights import representatives
 
 AT_A_TIME = 2**17  # nodes
-# The direction numbers of Sobol's sequence in four dimensions. scipy's own take 0.6 s to import.
-SOBOL = np.transpose(
-    [
-        [1] * 10,
-        [1, 3, 5, 15, 17, 51, 85, 255, 257, 771],
-        [1, 3, 3, 9, 29, 23, 71, 197, 209, 627],
-        [1, 3, 1, 5, 31, 29, 81, 147, 433, 149],
-    ]
-)
+SETS = 509  # of nodes, which the rows take in turn
 
 
 @functools.cache
 def _normals(count: int) -> Array:
-    """Sets of ``count`` even points in four dimensions. Each half has exact means and variances."""
+    """Sets of ``count`` normal variates in four dimensions. Each half is a lattice, randomly moved.
+
+    So a sum over them is unbiased. A rule that erred alike in every row would be fitted by f.
+    """
     if count == 1:
         return np.zeros((1, 4, 1))
-    rng, ranks = np.random.default_rng(count), np.arange(count // 4)[:, None, None]
-    places = np.arange(len(SOBOL))[:, None]
-    bits = np.bitwise_xor.reduce((ranks >> places & 1) * (SOBOL << 29 - places), axis=1)
-    some = special.ndtri(((bits ^ rng.integers(2**30, size=(502, 1, 4))) + 0.5) / 2**30)
-    some = np.linalg.solve(np.linalg.cholesky(some.mT @ some / (count // 4)), some.mT).mT
-    return np.concatenate([some, -some], axis=1).reshape(251, count, 4).mT.copy()
+    size = count // 2
+    axes = np.outer(np.arange(1, size, 2), np.arange(size)) % size / size
+    errors, chosen = 1 + np.pi**2 * (axes * (axes - 1) + 1 / 6), [0]
+    for _ in range(3):  # each axis has the step that best integrates smooth functions
+        chosen.append(int(np.argmin(np.round(errors @ errors[chosen].prod(axis=0), 6))))
+    even = (axes[chosen, None] + np.random.default_rng(count).random((SETS, 4, 2, 1))) % 1
+    return special.ndtri(even.clip(1e-9, 1 - 1e-9)).reshape(SETS, 4, count)
 
 
 class Laid(NamedTuple):
@@ -117,7 +113,7 @@ class NodeRows(Rows):
         map_chunks(
             lambda k: layout.lay(rows[k], normals, radial, self._scales, nodes[k], motions[k]),
             size,
-            8 * len(normals) if self.count > 1 else AT_A_TIME,
+            2 * SETS if self.count > 1 else AT_A_TIME,
         )
         if self._wake:
             now = vectors(self._directions, self.lines.impact, motions[:, 6], motions[:, :3])

@@ -38,6 +38,7 @@ SPIKE = 0.0, 1.0
 RISE = 1.0
 FALL = 1.5, 1.2  # there it also falls at fixed t: by the first, and the second more a unit of x
 LEEWAY = 0.5  # of those slopes
+RIGID_BEYOND = 3.0  # leeways, or a ridge too narrow for the grids could pay for itself
 ROUGHNESS = 0.04  # of ln f about any smooth form, which 1 / 0.04² exact tracers would show
 SATURATED = 20_000  # tracers of a real system, beyond which more only show how far it is from ideal
 

@@ -113,9 +113,12 @@ class Orbits(Block):
         return field_of(table, *self._knots)
 
     def _excess(self, coefficients: Array) -> tuple[Array, Array]:
-        """How far the steeper of the two slopes is over its limit, and the first one's part."""
+        """How far the gentler of the two slopes is over its limit, and each one's part in that."""
         first, second = ((coefficients @ s.T - self._most) / priors.LEEWAY for s in self._slopes)
-        return -np.logaddexp(-first, -second), special.expit(second - first)
+        excess, share = -np.logaddexp(-first, -second), special.expit(second - first)
+        over = np.maximum(excess, 0) / priors.RIGID_BEYOND
+        rate = (1 + 3 * over**2 / priors.RIGID_BEYOND) / priors.LEEWAY
+        return excess + over**3, rate * np.array([share, 1 - share])
 
     def falling(self, coefficients: Array) -> Falling:
         """The factor on the prior that makes f fall with energy.
@@ -123,9 +126,8 @@ class Orbits(Block):
         Without it, tracers with errors or gaps could be laid to a wall or a sea of members at
         energies that hardly any reach.
         """
-        excess, share = self._excess(coefficients)
-        slopes = share[:, None] * self._slopes[0] + (1 - share[:, None]) * self._slopes[1]
-        return Falling(excess, slopes / priors.LEEWAY)
+        excess, parts = self._excess(coefficients)
+        return Falling(excess, (parts[..., None] * self._slopes).sum(axis=0))
 
     @cached_property
     def log_normalisation(self) -> float:
