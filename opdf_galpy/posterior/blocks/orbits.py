@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, special
 
 from ...core import Array
-from ...core.density import SPAN, TURNS, WIDTH, Field, field_of
+from ...core.density import LEAST, SPAN, TURNS, WIDTH, Field, field_of
 from .. import priors
 from ..priors import Gaussian
 from ..radial import STEP, RadialGrid
@@ -98,10 +98,14 @@ class Orbits(Block):
         beyond = log_r[1:] - step / 2 - outer
         fixed_l = np.array([fixed_t - 1.5 * by_t, fixed_t - 3.5 * by_t])
         far = 1 + len(kinds) * np.flatnonzero(beyond > 0)
-        slopes = np.concatenate([fixed_l, [fixed_t[far], fixed_l[1, far]]], axis=1)
+        # Under the knots ln f is straight in t, and out there it must not rise at the end either.
+        under = 0.5 - TURNS * (1 + LEAST / SPAN)
+        lowest = np.kron(np.diff(knots, axis=0) / step, np.r_[under, 1 - under, [0] * TURNS])
+        lowest = np.array([lowest[beyond > 0]] * 2)
+        slopes = np.concatenate([fixed_l, [fixed_t[far], fixed_l[1, far]], lowest], axis=1)
         self._slopes = np.kron(np.eye(copies), np.pad(slopes, [(0, 0), (0, 0), (1, 0)]))
         least = priors.FALL[0] + priors.FALL[1] * beyond[beyond > 0]
-        most = np.append(np.repeat(priors.RISE * (beyond <= 0), len(kinds)), -least)
+        most = np.r_[np.repeat(priors.RISE * (beyond <= 0), len(kinds)), -least, 0 * least]
         self._most = np.tile(most, copies)
 
     @property
