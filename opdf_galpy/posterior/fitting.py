@@ -157,13 +157,12 @@ class Fit:
             if score:
                 self._add_score(score)
             walk = self._walk()
-            level, finer = read[0].level, [each.refined() for each in read]
-            shift = self._grid_shift(finer, walk)
+            level, shift = read[0].level, self._grid_shift(walk)
             if shift < SETTLED or level >= FINEST:
                 error, peak = self._draw(walk, rng)
                 if error < KNOWN or level:
                     break
-            likelihoods = [each.of(sample) for each, sample in zip(finer, samples, strict=True)]
+            likelihoods = [e.of(s) for e, s in zip(self.marginal.finer, samples, strict=True)]
         radial = self.potentials.radial
         self.scatter = scatter_modes(departure, np.log(radial.anchors / space.scales.r_median))
         modes = distance_modes(samples, radial, peak.log_mass)
@@ -273,12 +272,12 @@ class Fit:
     def _known(self, peaks: Sequence[Peak]) -> tuple[Array, Array]:
         return np.array([p.log_mass for p in peaks]), np.array([self._value(p) for p in peaks])
 
-    def _grid_shift(self, finer: list[Likelihood], walk: list[Peak]) -> float:
+    def _grid_shift(self, walk: list[Peak]) -> float:
         """By how many errors finer grids move the amplitude, from the peaks about the highest."""
         top = int(np.argmax([self._height(peak) for peak in walk]))
         pair = walk[max(top - 1, 0)], walk[min(top + 1, len(walk) - 1)]
         apart = np.ptp(self.surface.amplitude(self._known(pair)[0]))
-        tilt = np.ptp(self.marginal.refinement(finer, pair))
+        tilt = np.ptp(self.marginal.refinement(pair))
         shift = tilt * min(self._error, apart / 2) / (apart + 1e-100)
         return float(shift / self._slack)
 

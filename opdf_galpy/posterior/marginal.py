@@ -1,7 +1,7 @@
 """The likelihood of a potential, with all else integrated out by Laplace's method."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from .climb import Potentials, rise_left, root_of, settle
 from .likelihood import Grids, Likelihood, Trial
 from .point import Point
 from .volume import log_volume
+
+SUSPECT = 3.0  # a rise of ln(posterior) over the central peak's
 
 
 class Quadratic(NamedTuple):
@@ -131,20 +133,33 @@ class Marginal:
         return found
 
     def add(self, x: Array, found: list[tuple[Point, Array]] | None = None) -> Peak:
-        """The peak in another potential, which joins `peaks`. It may be `settled` already."""
-        self.peaks.append(self._peak(x, found or self.settled(x)))
-        return self.peaks[-1]
+        """The peak in another potential, which joins `peaks`. It may be `settled` already.
 
-    def refinement(self, finer: Sequence[Likelihood], peaks: Sequence[Peak]) -> list[float]:
-        """How much finer grids would raise some peaks, as the populations follow them."""
-        laid: list[Grids | None] = [None] * len(finer)
+        One that is far over the central one may have fitted the grids' errors, so it keeps only
+        the lead that finer grids confirm.
+        """
+        peak = self._peak(x, found or self.settled(x))
+        if peak.height > self.peaks[0].height + SUSPECT:
+            here, there = self.refinement([self.peaks[0], peak], follow=False)
+            peak = peak._replace(value=peak.value + min(there - here + SUSPECT / 2, 0))
+        self.peaks.append(peak)
+        return peak
+
+    @cached_property
+    def finer(self) -> list[Likelihood]:
+        """The likelihoods on the next level of grids."""
+        return [each.refined() for each in self.likelihoods]
+
+    def refinement(self, peaks: Sequence[Peak], follow: bool = True) -> list[float]:
+        """How much finer grids would raise some peaks, if the populations ``follow`` or not."""
+        laid: list[Grids | None] = [None] * len(self.finer)
         rises = []
         for peak in peaks:
             mass, height = self.potentials.mass(peak.x), 0.0
-            for index, likelihood in enumerate(finer):
+            for index, likelihood in enumerate(self.finer):
                 like = None if self.following else laid[index]
                 laid[index] = grids = Grids(likelihood, mass, self._laid_for[index], like)
                 point = Point(Trial(grids, mass), peak.owns[index])
-                height += point.value + rise_left(point, peak.roots[index])
+                height += point.value + (rise_left(point, peak.roots[index]) if follow else 0)
             rises.append(height - peak.height)
         return rises
