@@ -13,7 +13,7 @@ from ..tracers.guards import places_in, vetted
 from ..tracers.tracers import Tracers
 from .objective import Objective
 from .result import FitResult
-from .survey import perturber_of, without_companions
+from .survey import perturbed
 from .uncertainty.credible import Credible
 from .uncertainty.intervals import Uncertainty
 from .uncertainty.redraw import MAX_RESAMPLES, RESAMPLES
@@ -115,8 +115,8 @@ def fit(
     """
     if not isinstance(resamples, int | np.integer) or not 20 <= resamples <= MAX_RESAMPLES:
         raise ValueError(f"resamples must be from 20 to {MAX_RESAMPLES:,}, not {resamples}")
-    given, perturber = tracers, perturber_of(tracers, method, options)
-    tracers, notes = vetted(without_companions(tracers, perturber), bool(perturber))
+    given, (tracers, perturber) = tracers, perturbed(tracers, method, options)
+    tracers, notes = vetted(tracers, bool(perturber))
     options |= {"constraints": constraints, "scatter": scatter, "complete": complete}
     objective = Objective(tracers, model, method, errors=errors, clumps=clumps, rng=rng, **options)
     best = objective.model.at(objective.space.values(objective.best))

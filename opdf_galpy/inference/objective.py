@@ -18,7 +18,7 @@ from ..units import number
 from .constraints import checked
 from .solutions import SOLUTIONS
 from .solutions.base import Problem
-from .survey import check_frame, check_selection, perturber_of
+from .survey import check_frame, check_selection, perturbed
 
 
 class Objective(Pickled):
@@ -87,9 +87,8 @@ class Objective(Pickled):
         sources = tracers if isinstance(tracers, list | tuple) else [tracers]
         _check_sources(sources, method)
         check_selection(sources, method, complete)
-        check_frame(
-            sources, perturber := perturber_of(sources, method, options), options.get("sun")
-        )
+        sources, perturber = perturbed(sources, method, options)
+        check_frame(sources, perturber, options.get("sun"))
         options = {key: value for key, value in options.items() if key != "perturber"}
         options |= {"perturber": perturber} if perturber else {}
         if (redshift := redshift_of(sources[0].meta)) is not None:

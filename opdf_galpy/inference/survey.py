@@ -47,23 +47,22 @@ def check_selection(sources: Sequence[Any], method: str, complete: bool) -> None
             )
 
 
-def perturber_of(tracers: Any, method: str, options: dict[str, Any]) -> LMC | None:
-    """The one in the options or, if they name none, that of a bundled catalogue."""
-    if "perturber" not in options:
-        bundled = any(each.record.get("perturbed") for each in _held(tracers))
-        return LMC() if bundled and method == DEFAULT else None
-    if (perturber := options["perturber"] or None) and not isinstance(perturber, LMC):
+def perturbed(tracers: Any, method: str, options: dict[str, Any]) -> tuple[Any, LMC | None]:
+    """The tracers less any that came with the perturber, and that perturber.
+
+    It is the one in the options or, if they name none, that of a bundled catalogue.
+    """
+    bundled = method == DEFAULT and any(each.record.get("perturbed") for each in _held(tracers))
+    perturber = options.get("perturber", LMC() if bundled else None) or None
+    if perturber and not isinstance(perturber, LMC):
         raise TypeError(f"perturber must be opdf.LMC(...) or None, not {perturber!r}")
-    return perturber
+    return _without_companions(tracers, perturber) if perturber else tracers, perturber
 
 
-def without_companions(tracers: Any, perturber: LMC | None) -> Any:
-    """Tracers, or a list of them, with those that came with the LMC listed as left out."""
+def _without_companions(tracers: Any, perturber: LMC) -> Any:
     if isinstance(tracers, list | tuple):
-        return [without_companions(each, perturber) for each in tracers]
-    if not (
-        perturber and _in_the_galaxy(tracers) and (own := companions(tracers, perturber)).any()
-    ):
+        return [_without_companions(each, perturber) for each in tracers]
+    if not (_in_the_galaxy(tracers) and (own := companions(tracers, perturber)).any()):
         return tracers
     reasons = dict.fromkeys(tracers.names[own].tolist(), "came with the LMC")
     return replace(tracers[~own], removed=tracers.removed | reasons)

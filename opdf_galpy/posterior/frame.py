@@ -18,6 +18,7 @@ from .sample import Sample
 
 MOST_ROUNDS = 8
 STILL, ALIKE = 0.5, 0.1  # errors by which they may still move, and the change of ln M likewise
+SURE = 1.5  # errors of a step after which the next would be less than that
 
 
 class Frame:
@@ -56,16 +57,21 @@ class Frame:
     def settle(self, joint: Joint) -> Joint:
         """Go on from the peak for the rows as they were given, to that for their best reading."""
         follows, potentials = any(block.follows for block in self._blocks), self._potentials
+        errors = np.inf
         for index in range(MOST_ROUNDS if self._blocks else 0):
             x, owns = joint.x, [point.own for point in joint.points]
             pairs = zip(joint.points, self._read(x, self.values), strict=True)
             joint = climb(potentials, [p.likelihood.of(sample) for p, sample in pairs], x, owns)
             moved = np.median(np.abs(potentials.log_mass(joint.x) - potentials.log_mass(x)))
+            alike = not (follows and moved > ALIKE)
+            if alike and errors < SURE:
+                self.settled = True
+                break
             step = self._step(joint, x) if len(self.values) else self.values
             step = step / max(index - 1, 1)  # the slopes are noisy, so later steps only average
             step = np.clip(self.values + step, *self._bounds) - self.values
             errors = np.sqrt(step @ np.linalg.solve(self.covariance, step))
-            self.settled = bool(errors < STILL and not (follows and moved > ALIKE))
+            self.settled = bool(errors < STILL and alike)
             if self.settled:
                 break
             self.values = self.values + step

@@ -1,5 +1,6 @@
 """A sample's rows and blocks of parameters, and the grids on which a potential is tried."""
 
+import copy
 from functools import cached_property
 from itertools import product
 from typing import Any, cast
@@ -123,8 +124,11 @@ class Likelihood:
 
     def of(self, sample: Sample) -> "Likelihood":
         """The same posterior for another reading of the sample."""
-        same = sample is self.sample
-        return self if same else Likelihood(sample, self.radial, self.anisotropy, self.level)
+        if sample.lines is not self.sample.lines or bool(sample.rewinder) != bool(self.wake):
+            return Likelihood(sample, self.radial, self.anisotropy, self.level)
+        other = copy.copy(self)  # only the perturber's path may differ
+        other.sample = sample
+        return other
 
     def refined(self) -> "Likelihood":
         """The same posterior on finer grids."""
@@ -151,17 +155,17 @@ class Grids:
     ) -> None:
         self.likelihood, units = likelihood, likelihood.shells.units(mass)
         self.unit, self.nodes = likelihood.shells.lay(units)
-        self.mass, self.wake = mass, None
+        self.mass, self.wake, rewinder = mass, None, likelihood.sample.rewinder
         if own is None:  # only the shells are wanted
             return
         if like and abs(np.log(self.unit / like.unit).mean()) > np.log(1.5):
             like = None
         if likelihood.wake:
-            self.wake = like.wake if like else likelihood.wake.lay(units)
+            self.wake = like.wake if like else likelihood.wake.lay(units, rewinder)
         shifts = likelihood.shifts_of(likelihood.shift(own))
         self.laid: list[list[Any]] = (like and like.laid) or [
             [
-                rows.lay(units, shift) if isinstance(rows, NodeRows) else None
+                rows.lay(units, shift, rewinder) if isinstance(rows, NodeRows) else None
                 for rows, shift in zip(each, shifts, strict=True)
             ]
             for each in likelihood.rows

@@ -11,7 +11,7 @@ from ..core import nodes as layout
 from ..core.density import KINETIC, MOMENTUM, SPIKE, WEIGHT, differentiate, locate, summed
 from ..core.threads import map_chunks
 from .radial import STEP, RadialGrid
-from .rewinding import vectors
+from .rewinding import Rewinder, vectors
 from .rows import Cases, Members, Part, Rows, Slopes
 from .sample import Sample
 from .shells import Shells
@@ -74,7 +74,7 @@ class NodeRows(Rows):
         lines = sample.lines.take(index)
         self.view = sample.normalising(lines, shells.edges)
         super().__init__(sample, index, self.view.sum(axis=1))
-        self._wake, self._rewinder = wake, sample.rewinder
+        self._wake = wake
         if wake:
             self._directions, self._patch = sample.directions[index], wake.patch[index]
             self.view = np.broadcast_to(self.view, (len(index), self.view.shape[1]))
@@ -99,14 +99,14 @@ class NodeRows(Rows):
         self._few, factors = representatives(self.weight, np.clip(len(index) // 10, 2048, 8192))
         self._factors = factors * sharp[self._few], factors * (1 - sharp[self._few])
 
-    def lay(self, units: Array, shift: Array | None) -> Laid:
+    def lay(self, units: Array, shift: Array | None, rewinder: Rewinder | None = None) -> Laid:
         """Nodes for a potential with these units of speed. They are not yet located."""
         size, offset = len(self.index), np.zeros((1, 3)) if shift is None else shift
         means = np.einsum("iab,ib->ia", self._axes, np.nan_to_num(self.lines.velocity - offset))
         own = self.lines.drift - offset[:, :2], self._axes.reshape(-1, 9), means, self._errors
         rows, nodes = np.hstack([self._lines, *own]), np.empty((size, self.count, 4), np.float32)
         motions = np.empty(
-            (size if shift is not None or self._wake else 0, 7, self.count), np.float32
+            (size if shift is not None or rewinder else 0, 7, self.count), np.float32
         )
         radial = np.column_stack([units, units * self._shells.rule.fastest, self._seen])
         normals = _normals(self.count)
@@ -115,9 +115,9 @@ class NodeRows(Rows):
             size,
             2 * SETS if self.count > 1 else AT_A_TIME,
         )
-        if self._wake:
+        if rewinder:
             now = vectors(self._directions, self.lines.impact, motions[:, 6], motions[:, :3])
-            nodes = self._rewinder.earlier(nodes, *now, self._soft)
+            nodes = rewinder.earlier(nodes, *now, self._soft)
         if shift is None:
             return Laid(nodes, nodes[:0])
         inverse = 1 / (self._errors**2 + units[self._places, None] ** 2)

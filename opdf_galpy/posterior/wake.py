@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core import Array
+from .rewinding import Rewinder
 from .sample import Sample
 from .shells import Shells
 from .state import State
@@ -34,7 +35,7 @@ class Wake:
     """
 
     def __init__(self, sample: Sample, shells: Shells) -> None:
-        self._sample, self._shells = sample, shells.coarse()
+        self._soft, self._shells = sample.softening, shells.coarse()
         lines, axes, rng = sample.lines, sample.directions, np.random.default_rng(0)
         b, depth = lines.impact[:, None], np.nan_to_num(lines.depth, nan=sample.span[1])[:, None]
         toward = (axes[:, 0] * b + axes[:, 2] * depth) / np.hypot(b, depth)
@@ -64,13 +65,13 @@ class Wake:
         self._position = np.moveaxis(np.concatenate([r * out] * 2, 2), -1, 0).astype(np.float32)
         self._velocity = np.moveaxis(np.concatenate([velocity, -velocity], 2), -1, 0).astype("f4")
 
-    def lay(self, units: Array) -> np.ndarray:
+    def lay(self, units: Array, rewinder: Rewinder) -> np.ndarray:
         """The nodes, with the shape (patches × shells, nodes, 4)."""
-        (unit, nodes), sample = self._shells.lay(units), self._sample
+        unit, nodes = self._shells.lay(units)
         nodes = np.concatenate([nodes] * 2, axis=1)
         velocity = self._velocity * unit[:, None].astype(np.float32)
         each = np.broadcast_to(nodes, (self._position.shape[1], *nodes.shape))
-        earlier = sample.rewinder.earlier(each, self._position, velocity, sample.softening)
+        earlier = rewinder.earlier(each, self._position, velocity, self._soft)
         return np.concatenate([*earlier, nodes])
 
     def log_ratios(self, state: State) -> Array:

@@ -10,8 +10,14 @@ from astropy.table import QTable
 from scipy import optimize, special
 
 from ..core import Array
+from ..estimators.mean_phase import MeanPhase
 from ..estimators.population import prepare
 from ..inference.fitting import fit
+from ..inference.result import FitResult
+from ..inference.search.moments import Moments
+from ..inference.search.score_fit import balanced
+from ..inference.search.statistics import ChiSquare
+from ..inference.search.trials import Trials
 from ..inference.uncertainty.regions import covariance_of
 from ..potentials.models.model import Model
 from ..potentials.models.parameters import Scales
@@ -56,6 +62,18 @@ def _edges(r: Array, low: float, high: float, bins: Any) -> Array:
     return np.clip(edges, low, high)
 
 
+def _scaled(like: FitResult, shape: Model) -> tuple[float, float]:
+    """Another shape's amplitude and χ² for a fit's tracers, with the same draws of any errors."""
+    solution = like.objective.solution
+    space, populations = Space(shape, solution.space.scales), solution.populations
+    moments = Moments(
+        MeanPhase, populations, Trials(space, populations, solution.score.trials.level)
+    )
+    squares = ChiSquare(moments, Priors(space))
+    best = squares.minimum(balanced(moments, np.zeros(1)))
+    return float(space.values(best)[0]), float(squares([best])[0])
+
+
 def phase_marks(tracers: Tracers, bins: Any = None, **options: Any) -> QTable:
     """Measure M(<r) at one radius in each shell, with no model of the halo.
 
@@ -97,13 +115,11 @@ def phase_marks(tracers: Tracers, bins: Any = None, **options: Any) -> QTable:
     edges, tracers = _edges(radii, *population.window, bins), tracers[population.used]
     for low, high in progress(pairwise(edges), "phase marks", len(edges) - 1):
         shell = tracers.within(low * KPC, high * KPC)
-        point, isothermal = (
-            fit(shell, shape, "mean_phase", complete=True, **options) for shape in shapes
-        )
-        mass, slope = (result.parameters["amplitude"].value for result in (point, isothermal))
+        point = fit(shell, shapes[0], "mean_phase", complete=True, **options)
+        mass, (slope, statistic) = point.parameters["amplitude"].value, _scaled(point, shapes[1])
         ends = [end.value for end in point.interval("amplitude")]
         # Without a root, the ratio would be that of the search's bounds.
-        rooted = max(point.meta["statistic"], isothermal.meta["statistic"]) < 1e-3
+        rooted = max(point.meta["statistic"], statistic) < 1e-3
         radius = np.clip(mass / slope, low, high) if rooted else np.median(shell.r.value)
         rows.append((low, high, point.meta["tracers"], radius, mass, *ends))
     units = dict.fromkeys(["low", "high"], KPC) | {"count": None, "radius": KPC}

@@ -23,7 +23,7 @@ SHARPER = 1.7  # the mean phase joins the score where it is this many times as s
 TOLERANCE = 0.05  # standard deviations by which a finer mesh may move the sums
 
 
-def _balanced(mean_phase: Moments, x: Array) -> Array:
+def balanced(mean_phase: Moments, x: Array) -> Array:
     """The point with its amplitudes scaled together to make the mean phase zero."""
     space = mean_phase.trials.space
     rising = space.having("amplitude")
@@ -53,7 +53,7 @@ def _search(squares: ChiSquare) -> Array:
     few = [p.stand_in(thinned(p.pilot, 512)) for p in populations]
     mean_phase, found = Moments(MeanPhase, few, trials), []
     for shape in SHAPES if space.having("shape").any() else SHAPES[:1]:
-        x = squares.minimum(_balanced(mean_phase, space.shaped(shape)))
+        x = squares.minimum(balanced(mean_phase, space.shaped(shape)))
         tests = (steadiness(p, trials(x).table, trials.mesh.rule(p)) for p in populations)
         found.append((squares([x])[0], max(test.anderson_darling for test in tests), x))
         if found[-1][0] < ROOT and found[-1][1] < UNIFORM:
@@ -94,7 +94,7 @@ def _fit_pilots(
         best = squares.minimum(best)
     if _rich_in_circular_orbits(squares, best):
         tests, squares = ScoreAndPhase, on(0, ScoreAndPhase)
-        best = squares.minimum(_balanced(Moments(MeanPhase, pilots, squares.moments.trials), best))
+        best = squares.minimum(balanced(Moments(MeanPhase, pilots, squares.moments.trials), best))
     for level in range(1, len(LEVELS)):
         finer = on(level, tests)
         if scale * np.abs(finer.residuals([best]) - squares.residuals([best])).max() < TOLERANCE:
