@@ -9,8 +9,8 @@ import numpy as np
 
 from ..readers.table.bundled import COLLECTIONS
 from ..readers.table.catalogue import as_table
-from ..readers.table.doubts import unused
 from ..readers.table.formats import existing, read_table
+from ..readers.table.questions import unused
 from ..readers.table.reading import Reader, Reading
 from ..readers.table.vocabulary import Field, is_name
 from ..tracers.naming import listing

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from ..core import Array
-from ..core.density import evaluate, locate
+from ..core.density import locate
+from ..core.spline import evaluate
 from ..posterior.point import Point
 from ..posterior.rewinding import vectors
 from ..posterior.state import State

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -61,7 +62,7 @@ def exp(x: float) -> float:
 
 
 @inline
-def single_exp(x: float) -> float:
+def single_exp(x: Any) -> Any:
     """The same in single precision, of which a vector holds twice as many."""
     x = at_most(at_least(x, np.float32(-80)), np.float32(80)) * np.float32(1 / _LN2)
     octave = np.floor(x + np.float32(0.5))

@@ -16,7 +16,8 @@ def _mix(logs: Array, top: Array, shares: Array) -> None:
             top[n] = at_least(part[n], top[n])
     for k, part in enumerate(logs):
         for n in range(len(top)):
-            shares[k, n] = share = np.nan if np.isnan(part[n]) else exp(part[n] - top[n])
+            gap = part[n] - top[n]
+            shares[k, n] = share = exp(gap) if gap > -700 else 0.0 if gap < 0 else np.nan
             sums[n] += share
     for n in range(len(top)):
         top[n] += np.nan if np.isnan(sums[n]) else log(sums[n])

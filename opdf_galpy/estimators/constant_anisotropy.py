@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..core import Array
-from .constant_anisotropy_df import Inversion, Ladder, spread, stencil
+from .constant_anisotropy_df import Inversion, Radii, spread, stencil
 from .mesh import Mesh, Trial
 from .population import Population
 
@@ -71,7 +71,7 @@ class ConstantAnisotropy:
         # Far from every tracer, a window holds none of a density that fits them.
         low = max(population.window[0], orbits.r.min() / 30)
         high = min(population.window[1], orbits.r.max() * 30)
-        self._ladder = Ladder(low, high)
+        self._grid = Radii(low, high)
         limits = np.log(np.clip(orbits.r_min, low, high)) + 1j * np.log(
             orbits.r_max.clip(low, high)
         )
@@ -82,7 +82,7 @@ class ConstantAnisotropy:
         speed = self._kinetic * np.sqrt(orbits.r)  # about as a share of the escape energy
         cut = np.quantile(speed, 1 - np.clip(SUSPECTS / self._count, 0.05, 0.5))
         self._suspects = rows = np.flatnonzero(speed > cut)
-        shells = self._ladder.x[self._ladder.shells]
+        shells = self._grid.x[self._grid.shells]
         place = (self._x[rows].clip(*np.log([low, high])) - shells[0]) / (shells[1] - shells[0])
         self._to_suspects = spread(place, len(shells)).T
         width = 8 * np.median(self._kinetic)  # the square of twice the usual speed
@@ -104,7 +104,7 @@ class ConstantAnisotropy:
     def _shell_weights(self, low: Array, high: Array, completeness: Any) -> Array:
         """For each window, the weights that add the counts at the shells up to those seen in it."""
         shells, edges = (
-            self._ladder.x[self._ladder.shells],
+            self._grid.x[self._grid.shells],
             np.linspace(low.min(), high.max(), 4001),
         )
         x = (edges[1:] + edges[:-1]) / 2
@@ -124,20 +124,20 @@ class ConstantAnisotropy:
 
     def _solve(self, trial: Trial) -> tuple[float, Array, Array]:
         """The statistic, the best settings, and each tracer's kinetic over its escape energy."""
-        ladder = self._ladder
+        grid = self._grid
         if trial.model is not self._model:
-            self._model, self._mass = trial.model, trial.model.mass_function(ladder.radii)
+            self._model, self._mass = trial.model, trial.model.mass_function(grid.radii)
         mass = self._mass(trial.values)
         if not np.isfinite(mass).all():
             raise ValueError(
                 "the method 'constant_anisotropy' needs the potential out to infinity, and it "
-                f"has no finite force at {ladder.radii[~np.isfinite(mass)][0]:.4g} kpc"
+                f"has no finite force at {grid.radii[~np.isfinite(mass)][0]:.4g} kpc"
             )
-        inversion = Inversion(ladder, mass)
-        depth = np.interp(self._x, ladder.fine_x, inversion.fine_depth)
+        inversion = Inversion(grid, mass)
+        depth = np.interp(self._x, grid.fine_x, inversion.fine_depth)
         half, soft = (depth - self._kinetic) / 2, SOFTENING / np.sqrt(max(self._count, 400))
-        knots, weights = stencil(inversion.place(half + np.hypot(half, soft * depth)), ladder.size)
-        held = np.bincount(knots.ravel(), (weights * self._share[:, None]).ravel(), ladder.size)
+        knots, weights = stencil(inversion.place(half + np.hypot(half, soft * depth)), grid.size)
+        held = np.bincount(knots.ravel(), (weights * self._share[:, None]).ravel(), grid.size)
         energy, rows, counts = self._kinetic / depth, self._suspects, self._count * self._share
         wall = STIFFNESS * self._count * np.log(np.maximum(energy, 1)) ** 2 / 2
         shares, log_momentum = self._stray_shares, self._share @ self._log_momentum

@@ -36,7 +36,7 @@ def spread(place: Array, size: int) -> np.ndarray:
     return np.bincount(flat, weights.ravel(), size * len(place)).reshape(-1, size)
 
 
-class Ladder:
+class Radii:
     """Knots in x = ln r: even across a range of radius, and wider from there to `FAR`.
 
     ``shells`` are every other knot, over the range and a little beyond it.
@@ -54,39 +54,39 @@ class Ladder:
 
 
 class Inversion:
-    """The distribution functions of one potential, given its mass at a ladder's ``radii``."""
+    """The distribution functions of one potential, given its mass at a grid's ``radii``."""
 
-    def __init__(self, ladder: Ladder, mass: Array) -> None:
-        speed2 = G * mass / ladder.radii
-        speed2 = np.maximum(speed2, 1e-9 * speed2[: SPLIT * ladder.shells[-1]].max())
-        drops = (speed2[1:] + speed2[:-1]) / 2 * np.diff(ladder.fine_x)
+    def __init__(self, grid: Radii, mass: Array) -> None:
+        speed2 = G * mass / grid.radii
+        speed2 = np.maximum(speed2, 1e-9 * speed2[: SPLIT * grid.shells[-1]].max())
+        drops = (speed2[1:] + speed2[:-1]) / 2 * np.diff(grid.fine_x)
         self.fine_depth = speed2[-1] + np.append(drops[::-1].cumsum()[::-1], 0)
-        self.ladder, self.depth = ladder, self.fine_depth[::SPLIT]
+        self.grid, self.depth = grid, self.fine_depth[::SPLIT]
         self._speed2 = speed2[::SPLIT]
-        self._speed_slope = np.gradient(np.log(self._speed2), ladder.x, edge_order=2)
+        self._speed_slope = np.gradient(np.log(self._speed2), grid.x, edge_order=2)
         # d²g/dΨ² is a sum of ramps, which start at Ψ = 0 and at each knot but the first.
         starts = np.append(self.depth[1:], 0)
         gaps = self.depth - starts[:, None]
         self._cells, self._beyond = self.depth - starts, gaps > 0
         self._log_gaps = np.log(gaps[self._beyond])
 
-        depth = self.depth[ladder.shells, None]
-        logit = _LOGITS + np.log(self._speed2[ladder.shells, None] / depth)
+        depth = self.depth[grid.shells, None]
+        logit = _LOGITS + np.log(self._speed2[grid.shells, None] / depth)
         binding = depth * special.expit(-logit)
-        self._to_nodes = spread(self.place(binding.ravel()), ladder.size).T
+        self._to_nodes = spread(self.place(binding.ravel()), grid.size).T
         self._log_kinetic = np.log(binding) + logit
         self._log_widths = np.log(_WIDTHS * binding / depth)
 
     def place(self, binding: Array) -> Array:
         """The fractional index of the knot at which Ψ equals each binding energy."""
-        return np.interp(-binding, -self.fine_depth, self.ladder.fine_place)
+        return np.interp(-binding, -self.fine_depth, self.grid.fine_place)
 
     def log_f(self, beta: Array, inner: Array, outer: Array, turn: Array) -> Array:
         """ln F at the knots, up to a constant, with a row for each entry of the arguments.
 
         The density falls as r^-inner inside the radius exp(``turn``), and as r^-outer beyond.
         """
-        x, change = self.ladder.x - turn[:, None], (outer - inner)[:, None]
+        x, change = self.grid.x - turn[:, None], (outer - inner)[:, None]
         share, first = special.expit(x), (inner - 2 * beta)[:, None]
         slope = first + change * share
         log_g = -first * x - change * np.logaddexp(0, x)
@@ -102,10 +102,10 @@ class Inversion:
         return log_floor + np.arcsinh(f / np.exp(log_floor))
 
     def counts(self, beta: Array, log_f: Array) -> Array:
-        """The tracers in a unit of ln r at the ladder's shells, from integrating f itself."""
+        """The tracers in a unit of ln r at the grid's shells, from integrating f itself."""
         power = 1.5 - beta[:, None]
         terms = (log_f @ self._to_nodes).reshape(-1, *self._log_kinetic.shape)
         terms += power[..., None] * self._log_kinetic + self._log_widths
         angles = 2**power * np.sqrt(np.pi) * special.beta(power - 0.5, 0.5)
-        radial = np.exp(2 * power * self.ladder.x[self.ladder.shells])
+        radial = np.exp(2 * power * self.grid.x[self.grid.shells])
         return 4 * np.pi**1.5 * angles * radial * np.exp(terms).sum(axis=2)

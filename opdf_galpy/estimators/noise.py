@@ -14,7 +14,8 @@ import numpy as np
 
 from ..core import Array
 from ..core.block import Orbits
-from ..core.density import KINETIC, MOMENTUM, PLACE, evaluate, locate
+from ..core.density import KINETIC, MOMENTUM, PLACE, locate
+from ..core.spline import evaluate
 from ..core.threads import map_chunks, one_blas_thread
 from ..posterior.climb import Potentials, settle
 from ..posterior.fitting import pilots_of, quadratic_surface, summit

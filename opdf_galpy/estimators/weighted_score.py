@@ -11,7 +11,8 @@ import numpy as np
 
 from ..core import Array
 from ..core.averages import score_sums
-from ..core.density import differentiate, evaluate, locate
+from ..core.density import locate
+from ..core.spline import differentiate, evaluate
 from ..core.threads import map_chunks
 from ..posterior.blocks.foreground import mix
 from ..posterior.marginal import Quadratic
@@ -58,7 +59,7 @@ def scored(
         )
         located = locate(np.stack([*columns, 3 * np.log(r)], 1, dtype=np.float32), state.field)
         chance, own = np.ones(len(r)), point.blocks["foreground"]
-        if sample.doubted:
+        if sample.has_interlopers:
             velocity = np.column_stack([v_t, 0 * v_t, v_r])
             other = foreground.density(own, 0.0, rows, (velocity, np.zeros((len(r), 3))))[0]
             given = stated_odds(stated if stated is None else stated[start:][rows]) + 0 * r

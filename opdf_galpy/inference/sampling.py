@@ -212,12 +212,12 @@ def sample(
     if not isinstance(uncertainty, Credible):
         return _walk(objective, steps, walkers, pool, rng)
     drawn = objective.solution.fit.whole
-    points, worth, tries = drawn.x, drawn.worth, drawn.cloud.tries
+    points, size, tries = drawn.x, drawn.effective_size, drawn.cloud.tries
     if steps is not None:
-        points, worth = drawn.afresh(tries := steps * walkers, rng)
-    times = dict.fromkeys(objective.names, tries / worth)
+        points, size = drawn.afresh(tries := steps * walkers, rng)
+    times = dict.fromkeys(objective.names, tries / size)
     samples = objective.space.quantities(rng.permutation(points))
-    return Posterior(samples, times, steps or tries // 4, worth / tries, objective, None, sound)
+    return Posterior(samples, times, steps or tries // 4, size / tries, objective, None, sound)
 
 
 def _walk(objective: Objective, steps: int | None, walkers: int, pool: Any, rng: Any) -> Posterior:

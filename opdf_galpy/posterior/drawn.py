@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from ..core import Array
-from .draws import Cloud, Function, evenly, worth_of
+from .draws import Cloud, Function, effective_size, evenly
 
 DRAWS, MOST_TRIES = 2000, 40_000
 
@@ -24,8 +24,8 @@ class Drawn:
         The point whose M(r) and parameters are nearest to their medians.
     log_total : float
         ln of the integral of the posterior.
-    worth : float
-        The number of independent draws that they are worth.
+    effective_size : float
+        The number of independent draws that they are size.
     """
 
     def __init__(
@@ -35,11 +35,8 @@ class Drawn:
         weights, self.log_total = cloud.filled(self.log_density, DRAWS, cloud.tries + MOST_TRIES)
         order = np.argsort(amplitude(cloud.log_mass))
         chosen, bare = evenly(weights, DRAWS, order), weights * np.exp(-resolved(cloud.log_mass))
-        self.x, self.log_mass, self.worth = (
-            cloud.x[chosen],
-            cloud.log_mass[chosen],
-            worth_of(weights),
-        )
+        self.x, self.log_mass = cloud.x[chosen], cloud.log_mass[chosen]
+        self.effective_size = effective_size(weights)
         chosen = evenly(bare / bare.sum(), DRAWS // 2, order)
         self.bare, self.bare_log_mass = cloud.x[chosen], cloud.log_mass[chosen]
         self.centre = self._centre()
@@ -66,4 +63,4 @@ class Drawn:
         cloud = Cloud(self.cloud.potentials, self.cloud.straight, self.cloud.mixture, rng)
         cloud.extend(tries)
         weights = cloud.weights(self.log_density(cloud.log_mass) + cloud.log_prior)[0]
-        return cloud.x[evenly(weights, round(worth := worth_of(weights)))], worth
+        return cloud.x[evenly(weights, round(size := effective_size(weights)))], size

@@ -160,14 +160,14 @@ class Cloud:
         while True:
             values = np.append(values, log_likelihood(self.log_mass[len(values) :]))
             weights, log_total = self.weights(values + self.log_prior)
-            if (worth := worth_of(weights)) >= wanted or self.tries >= most:
+            if (size := effective_size(weights)) >= wanted or self.tries >= most:
                 return weights, log_total
-            adapt = worth < 0.6 * self.tries and len(self._mixtures) < 12
-            count = np.clip(1.2 * self.tries * (wanted / worth - 1), 500, 4 * worth + 1000)
+            adapt = size < 0.6 * self.tries and len(self._mixtures) < 12
+            count = np.clip(1.2 * self.tries * (wanted / size - 1), 500, 4 * size + 1000)
             self.extend(int(min(count, most - self.tries + 2)), weights if adapt else None)
 
 
-def worth_of(weights: Array) -> float:
+def effective_size(weights: Array) -> float:
     """The number of independent draws that weights with a sum of one are worth."""
     return float(1 / (weights @ weights))
 

@@ -6,7 +6,7 @@ from scipy import linalg, special
 from ..core import Array
 from ..potentials.models.space import Priors
 from .climb import Potentials
-from .draws import Cloud, Mixture, Straight, worth_of
+from .draws import Cloud, Mixture, Straight, effective_size
 from .fitting import Fit
 from .point import Point
 from .volume import log_volume
@@ -49,7 +49,7 @@ def _laplace_error(point: Point, root: Array) -> float:
     gaussian = np.log(np.sqrt(2 * np.pi) / root.diagonal()).sum()
     error = special.logsumexp(values) - np.log(len(values)) + gaussian - log_volume(point)
     # Weights that are worth only one or two draws say nothing.
-    return error * np.clip(np.log(worth_of(special.softmax(values)) / 1.5), 0, 1)
+    return error * np.clip(np.log(effective_size(special.softmax(values)) / 1.5), 0, 1)
 
 
 def log_evidence(fit: Fit) -> float:

@@ -169,11 +169,11 @@ class Fit:
         modes = np.hstack([modes, self.frame.modes, self.scatter])
         self.widened = Widened(self.surface, modes, peak.log_mass) if modes.size else None
         self.whole = self._widen(self.widened, rng) if self.widened else self.ideal
-        worth = min(self.ideal.worth, self.whole.worth)
-        self.checks = {"grid_shift": shift, "surface_error": error, "worth": worth}
+        size = min(self.ideal.effective_size, self.whole.effective_size)
+        self.checks = {"grid_shift": shift, "surface_error": error, "worth": size}
         self.checks |= {"potentials": len(self.marginal.peaks), "level": level}
         self.checks["converged"] = bool(
-            shift < 2 * SETTLED and error < KNOWN and worth > DRAWS / 10 and self.frame.settled
+            shift < 2 * SETTLED and error < KNOWN and size > DRAWS / 10 and self.frame.settled
         )
 
     def _draw(self, walk: list[Peak], rng: np.random.Generator) -> tuple[float, Peak]:
@@ -300,8 +300,8 @@ class Fit:
             # The posterior with its tails raised, in which a usual draw is so far under the top.
             usual = weights @ heights - 1
             rows = np.unique(evenly(cloud.weights(heights / 1.6)[0], 200))
-            worth = np.exp(np.minimum(heights[rows] - usual, 0))
-            chosen = rows[surface.least_known(cloud.log_mass[rows], worth, min(2 * size, 12))]
+            weight = np.exp(np.minimum(heights[rows] - usual, 0))
+            chosen = rows[surface.least_known(cloud.log_mass[rows], weight, min(2 * size, 12))]
             found = [self._value(self.marginal.add(x)) for x in cloud.x[chosen]]
             misses = found - surface(cloud.log_mass[chosen])
             under = heights[chosen] + np.maximum(misses, 0) - usual

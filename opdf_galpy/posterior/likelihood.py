@@ -26,7 +26,7 @@ from .sight_rows import SightRows
 from .state import State
 from .wake import Wake
 
-LEASH = 2.0  # the prior's widths by which one climb may move a parameter
+MOST_STEP = 2.0  # the prior's widths by which one climb may move a parameter
 
 
 class Likelihood:
@@ -109,7 +109,7 @@ class Likelihood:
         self.slices = {block.name: slice(*ends[i : i + 2]) for i, block in enumerate(blocks)}
         self.mean = np.concatenate([block.prior.mean for block in blocks])
         covariance = linalg.block_diag(*(block.prior.covariance for block in blocks))
-        self.slack = 1 / (LEASH * np.sqrt(covariance.diagonal()))
+        self.slack = 1 / (MOST_STEP * np.sqrt(covariance.diagonal()))
         self.precision = np.linalg.inv(covariance)
         self.log_height = -np.linalg.slogdet(2 * np.pi * covariance)[1] / 2
         # The places of the parameters that move the members, and of those behind the counts.

@@ -8,7 +8,8 @@ from scipy import special
 
 from ..core import Array
 from ..core import nodes as layout
-from ..core.density import KINETIC, MOMENTUM, SPIKE, WEIGHT, differentiate, locate, summed
+from ..core.density import KINETIC, MOMENTUM, SPIKE, WEIGHT, locate
+from ..core.spline import differentiate, summed
 from ..core.threads import map_chunks
 from .radial import STEP, RadialGrid
 from .rewinding import Rewinder, vectors

@@ -31,7 +31,8 @@ BETA = 0.3, 0.7  # the part of β that is the same at all energies
 BETA_CHANGE = 0.5, 3.0
 REMAINDER = 1.5, 3.0
 REMAINDER_LENGTH = 4.0  # in t
-MOMENTUM = 5.0, 5.0  # a function of ln L² alone, as where orbits turn radial beyond some radius
+MOMENTUM = 2.0, 5.0  # a function of ln L² alone, as where orbits turn radial beyond some radius
+CUTOFF = 5.0, 5.0  # more above the typical L, where f may then end abruptly
 BETA_WIDTH = 1.1  # what these allow β at any one radius
 SPIKE = 0.0, 1.0
 # At fixed L, ln f rises with x by no more than this among the tracers, and not at all beyond them.

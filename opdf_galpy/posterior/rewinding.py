@@ -29,7 +29,7 @@ class Rewinder:
         self._given = steps, series, G * path.mass, path.scale
 
     def earlier(
-        self, nodes: np.ndarray, position: Array, velocity: Array, soft: float
+        self, nodes: np.ndarray, position: np.ndarray, velocity: np.ndarray, soft: float
     ) -> np.ndarray:
         """Nodes with the E and L that they had. Their vectors have a first axis of three."""
         start = np.concatenate([position, velocity], dtype=np.float32).reshape(6, -1)

@@ -93,7 +93,7 @@ class Sample:
         The range of true radius from which the tracers come.
     span : (inner, typical, outer)
         The radii at which they mostly are.
-    worth : float
+    independent : float
         The number of independent tracers that the sample is worth.
     softening : float
         The angular momentum under which f is flat: more where errors hide it anyway.
@@ -114,8 +114,11 @@ class Sample:
     ) -> None:
         self.census, self.source, self.size = census, census.source, census.size
         self.window, self.in_memory = census.window, isinstance(census.source, Tracers)
-        self.said = self.source.record if self.in_memory else {}
-        self.populations, self.selection = self.said.get("populations", 1), self.source.completeness
+        self.record = self.source.record if self.in_memory else {}
+        self.populations, self.selection = (
+            self.record.get("populations", 1),
+            self.source.completeness,
+        )
         self._period, self.virial_radius = period, 0.0
         self.conditional = self.in_memory and isinstance(self.source.density, RadialDensity)
         self.noisy = errors and self.in_memory and has_errors(census)
@@ -126,13 +129,13 @@ class Sample:
             return
         cut = self.in_memory and self.source.projected_window
         self._describe()
-        plain = self.populations == 1 and not (self.said.get("binaries") or self.conditional)
+        plain = self.populations == 1 and not (self.record.get("binaries") or self.conditional)
         if self.lines.observer == "centre" and plain and not cut:
             # The score ignores errors, so it yields as their bias outgrows the noise.
             rough, bias = total / clumping * ROUGHNESS**2, np.minimum(self.blur, 1).mean()
             self.scored = rough / (1 + rough) / (1 + self.size * bias**2) ** 2
-        worth = self.size * (1 - self.scored) / (clumping if exact and self.scored else 1)
-        count = min(self.size, int(max(HELD, 4 * worth)))
+        kept = self.size * (1 - self.scored) / (clumping if exact and self.scored else 1)
+        count = min(self.size, int(max(HELD, 4 * kept)))
         if count > (most := MOST_EXACT if exact else MOST):
             raise ValueError(
                 f"there are {self.size:,} tracers, and at most {most:,} of this kind can be "
@@ -144,7 +147,7 @@ class Sample:
         self.weight *= (1 - self.scored) * self.size / (count * clumping)
         self.tempering = min(1.0, SATURATED / self.weight.sum()) if period else 1.0
         self.weight *= self.tempering
-        self.worth = self.tempering * self.effective_size / clumping
+        self.independent = self.tempering * self.effective_size / clumping
 
     def changed(self, **attributes: Any) -> "Sample":
         """A copy with some attributes replaced."""
@@ -236,7 +239,7 @@ class Sample:
         return float(each[:2].sum() / each.sum())
 
     @property
-    def doubted(self) -> bool:
+    def has_interlopers(self) -> bool:
         """Whether any row may be an interloper."""
         return self.membership is None or bool(np.any(self.membership < 1))
 
@@ -297,7 +300,7 @@ class Sample:
 
     def _hints(self) -> Hints:
         """Set the `axes`. The members are taken to thin out as a Plummer profile, for a start."""
-        lines, host, density = self.lines, self.said.get("host", {}), self.source.density
+        lines, host, density = self.lines, self.record.get("host", {}), self.source.density
         places = (self.column("ra"), self.column("dec")) if lines.angular else ()
         self.axes = host_axes(host, len(lines), *places)
         size = quantile(lines.impact, self.weight, 0.5)
@@ -318,16 +321,18 @@ class Sample:
 
     def _labels(self) -> tuple[Array, Array] | None:
         """Those that have something to tell apart. A catalogue's own are for a distant host."""
-        wanted = "populations" in self.said or self.outside
-        if "labels" not in self.said or not (wanted and (self.doubted or self.populations > 1)):
+        wanted = "populations" in self.record or self.outside
+        if "labels" not in self.record or not (
+            wanted and (self.has_interlopers or self.populations > 1)
+        ):
             return None
         values = self.column("labels")
         if all(len(np.unique(each[np.isfinite(each)])) > 1 for each in values.T):
             return values, self.column("labels_error")
-        if "populations" in self.said:
+        if "populations" in self.record:
             raise ValueError(
-                f"the tracers in use have under two values of one of {self.said['labels']}: leave "
-                "it out of with_labels (--labels)"
+                f"the tracers in use have under two values of one of {self.record['labels']}: "
+                "leave it out of with_labels (--labels)"
             )
         return None
 
@@ -340,7 +345,7 @@ class Sample:
         if self.conditional and (other := self.source.density).kind == "catalogue":
             some = other.source[:: len(other.source) // HELD + 1].sightlines
             error = max(error, np.quantile(some.log_distance_error, 0.98))
-        mean, width = self.said.get("distance_scale", (0, 0))
+        mean, width = self.record.get("distance_scale", (0, 0))
         blur = np.hypot(BLURS * min(error, 0.4), SCALES * width) + abs(mean)
         lever = np.abs(lines.closest).max()
         low, high = self.window[0], min(self.window[1], 3 * max(self.census.outermost, r.max()))

@@ -5,7 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from ..core import Array
-from ..core.density import Field, evaluate, gradients, squares
+from ..core.density import Field
+from ..core.gradients import gradients, squares
+from ..core.spline import evaluate
 
 TINY = 1e-280
 

@@ -8,7 +8,7 @@ from astropy.table import QTable
 
 from ..estimators.methods import DEFAULT
 from ..inference.fitting import fit
-from ..inference.survey import perturber_of
+from ..inference.survey import perturbed
 from ..potentials.models.model import Model
 from ..progress import progress
 from ..tracers.guards import vetted
@@ -88,7 +88,7 @@ def window_scan(
             f"the {by} edges must lie in the tracers' window, {low.min():g}-{high.max():g} kpc: "
             "start from the widest one"
         )
-    perturber = perturber_of(populations, options.get("method", DEFAULT), options)
+    populations, perturber = perturbed(populations, options.get("method", DEFAULT), options)
     populations, notes = vetted(populations, bool(perturber))  # once, for all the windows
     rows, meta = [], {}
     for edge in progress(edges, "windows"):

@@ -99,7 +99,7 @@ class Census:
     size : int
     complete : int
         The number of those that have a radius and a full velocity.
-    worth : float
+    effective_size : float
         The number of rows of equal weight that would be as precise.
     left_out : tuple of (name, reason)
     outermost : float
@@ -140,7 +140,7 @@ class Census:
             )
         # Σw² / Σw, in units of which the weights add up to the tracers that they are worth.
         self._unit = float(largest * sums[1] / sums[0]) if sums[0] else 1.0
-        self.worth = float(sums[0] ** 2 / sums[1]) if sums[0] else float(self.size)
+        self.effective_size = float(sums[0] ** 2 / sums[1]) if sums[0] else float(self.size)
         self.outermost, outside = ends[1][0], chunk.geometry in ("host", "distant")
         marks: dict[float, list[str]] = {}
         self.window = None

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import opdf_galpy as opdf
-from opdf_galpy.estimators.constant_anisotropy_df import Inversion, Ladder
+from opdf_galpy.estimators.constant_anisotropy_df import Inversion, Radii
 from opdf_galpy.studies import mocks
 from opdf_galpy.units import G
 
@@ -47,14 +47,14 @@ def isotropic(e):
     ],
 )
 def test_the_inversion_has_hernquists_closed_forms(beta, inner, outer, closed_form):
-    ladder = Ladder(5.0, 300.0)
-    inversion = Inversion(ladder, hernquist(ladder.radii))
-    r = np.exp(ladder.x)
+    grid = Radii(5.0, 300.0)
+    inversion = Inversion(grid, hernquist(grid.radii))
+    r = np.exp(grid.x)
     assert inversion.depth == pytest.approx(G * MASS / (r + A), rel=2e-3)
     log_f = inversion.log_f(*np.array([[beta], [inner], [outer], [np.log(A)]]))
     ratio = log_f[0] - np.log(closed_form(A / (r + A)))
     assert np.ptp(ratio[r < 600]) < 0.05
-    shells = r[ladder.shells]
+    shells = r[grid.shells]
     density = shells ** (3 - inner) * (shells + A) ** (inner - outer)
     assert np.ptp(np.log(inversion.counts(np.array([beta]), log_f)[0] / density)) < 0.05
 

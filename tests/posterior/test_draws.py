@@ -13,7 +13,7 @@ from views import DWARF, MASYR, PROPER_MOTION, dwarf, notes, on_the_sky, spectra
 import opdf_galpy as opdf
 from opdf_galpy.posterior import fitting
 from opdf_galpy.posterior.climb import Potentials
-from opdf_galpy.posterior.draws import Cloud, Mixture, Straight, evenly, worth_of
+from opdf_galpy.posterior.draws import Cloud, Mixture, Straight, effective_size, evenly
 from opdf_galpy.potentials.models.parameters import Scales
 from opdf_galpy.potentials.models.space import Priors, Space
 from opdf_galpy.units import G
@@ -38,7 +38,7 @@ def sampled(model, sigmas):
     cloud = Cloud(potentials, straight, first, np.random.default_rng(0))
     cloud.extend(1000)
     weights, log_total = cloud.filled(log_likelihood, 2000, 40_000)
-    assert worth_of(weights) >= 2000
+    assert effective_size(weights) >= 2000
 
     def log_density(x):
         inside, x = (x == space.clip(x)).all(axis=1), space.clip(x)

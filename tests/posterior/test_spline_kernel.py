@@ -8,7 +8,9 @@ from scipy.interpolate import BSpline, NdBSpline
 
 from opdf_galpy.core import density
 from opdf_galpy.core.density import KINETIC, MOMENTUM, SPAN, TURNS, WEIGHT
+from opdf_galpy.core.gradients import gradients, squares
 from opdf_galpy.core.mixture import mixed
+from opdf_galpy.core.spline import differentiate, evaluate, summed
 
 ISO, STEP = Isochrone(4.3e6, 20.0), 0.005
 X = np.arange(0, 7, STEP)  # ln r of the table's rows
@@ -48,7 +50,7 @@ def scattered(low, high, n=120):
 
 def value(nodes, spline=SPLINE, table=TABLE, spike=0.0):
     located = density.locate(nodes, field(table))
-    return density.evaluate(located, np.append(spike, spline)).astype(float)
+    return evaluate(located, np.append(spike, spline)).astype(float)
 
 
 def test_the_value_is_scipys_spline_at_the_circular_radius():
@@ -77,9 +79,7 @@ def test_the_slopes_with_energy_and_momentum(row, column, step):
     up[:, column] *= 1 + step
     down[:, column] *= 1 - step
     expected = (value(up) - value(down)) / (up - down)[:, column]
-    found = density.differentiate(density.locate(nodes, field()), field(), np.append(0, SPLINE))[
-        row
-    ]
+    found = differentiate(density.locate(nodes, field()), field(), np.append(0, SPLINE))[row]
     assert found == pytest.approx(expected, rel=0.03, abs=0.02 * np.abs(expected).mean())
 
 
@@ -95,7 +95,7 @@ def test_the_gradient_row_by_row():
     steps = np.r_[1e-4, 1e-4, np.ones(1 + SPLINE.size)]
     expected = np.transpose([rows(d) - rows(-d) for d in np.diag(steps)]) / (2 * steps)
     located, coefficients = density.locate(nodes, field()), np.append(0, SPLINE)
-    found = density.gradients(located, weights, field(), coefficients, changes)
+    found = gradients(located, weights, field(), coefficients, changes)
     assert found[:, 2:] == pytest.approx(expected[:, 2:], abs=1e-5)
     assert found[:, :2] == pytest.approx(expected[:, :2], rel=0.01, abs=0.05)
 
@@ -103,17 +103,17 @@ def test_the_gradient_row_by_row():
 def test_sums_and_squares_are_those_of_the_nodes_one_by_one():
     nodes, rng = scattered(1.5, 6.5, 1200)[0], np.random.default_rng(3)
     located, coefficients = density.locate(nodes, field()), np.append(0.5, SPLINE)
-    values = density.evaluate(located, coefficients).astype(float).reshape(4, -1)
-    log_sums, shares = density.summed(located.reshape(4, 300, -1), coefficients)
+    values = evaluate(located, coefficients).astype(float).reshape(4, -1)
+    log_sums, shares = summed(located.reshape(4, 300, -1), coefficients)
     assert log_sums == pytest.approx(special.logsumexp(values, axis=1), abs=1e-5)
     assert shares == pytest.approx(special.softmax(values, axis=1), rel=1e-5)
 
     given, weights = (field(), coefficients, TABLE[..., None] * [1, 0.5]), rng.random(1200)
-    each = density.gradients(located, np.ones((1200, 1)), *given)
-    rows = density.gradients(located, weights.reshape(4, -1), *given)
+    each = gradients(located, np.ones((1200, 1)), *given)
+    rows = gradients(located, weights.reshape(4, -1), *given)
     assert rows == pytest.approx((each * weights[:, None]).reshape(4, 300, -1).sum(1), 1e-4, 1e-3)
-    squares = density.squares(located, weights, *given)
-    assert squares == pytest.approx(each.T * weights @ each, rel=1e-4, abs=1e-4)
+    found = squares(located, weights, *given)
+    assert found == pytest.approx(each.T * weights @ each, rel=1e-4, abs=1e-4)
 
 
 def test_a_mixture_is_scipys_and_keeps_a_nan():

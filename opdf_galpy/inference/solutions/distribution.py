@@ -57,7 +57,9 @@ class DistributionSolution(Solution):
         self.complete = [_complete(census, self.groups) for census in censuses]
         moved = bool(problem.options.get("perturber"))
         factors = [clumping(e, moved) if e and problem.clumps else 1.0 for e in self.complete]
-        total = 0 if moved else sum(census.worth for census in censuses)  # the score needs orbits
+        total = (
+            0 if moved else sum(census.effective_size for census in censuses)
+        )  # the score needs orbits
         interlopers = bool(problem.options.get("interlopers", True))
         halo = (problem.model.definition or MassDefinition()).renamed("200c")
         period = np.sqrt(halo.radius(1.0) ** 3 / G) * (problem.scatter != 0)
@@ -154,7 +156,7 @@ class DistributionSolution(Solution):
         """The range of radius that holds all but the innermost and outermost few members."""
         each = zip(self.samples, self.fit.points, strict=True)
         weights = np.concatenate(
-            [s.weight * p.mixed.chance / s.weight.sum() * s.worth for s, (p, _) in each]
+            [s.weight * p.mixed.chance / s.weight.sum() * s.independent for s, (p, _) in each]
         )
         return quantile(
             np.concatenate([sample.r for sample in self.samples]), weights, [0.02, 0.98]
@@ -179,12 +181,12 @@ class DistributionSolution(Solution):
         return {key: value for found in records for key, value in found.items()}
 
     def record(self, best: Model) -> dict[str, Any]:
-        references = [BINARIES] * any("binaries" in sample.said for sample in self.samples)
+        references = [BINARIES] * any("binaries" in sample.record for sample in self.samples)
         return (
             {"perturber": None}
             | self._settings(None)
             | {
-                "effective_tracers": float(sum(sample.worth for sample in self.samples)),
+                "effective_tracers": float(sum(sample.independent for sample in self.samples)),
                 "groups": len(self.groups),
                 "hidden_clumps": any(sample.clumping > 1 for sample in self.samples),
                 "saturated": any(sample.tempering < 1 for sample in self.samples),

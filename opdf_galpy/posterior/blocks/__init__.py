@@ -2,7 +2,7 @@
 
 A new nuisance parameter is a subclass of `Motion`, `Factor` or `Kinds`, in a file of its own, and
 an entry in `NUISANCES`. The gradient, the draws, the evidence and the record then include it.
-One that moves the rows themselves is a `Setting`, and an entry in `settings_of`.
+One that moves the rows themselves, interlopers too, is a `Setting`, listed in `settings_of`.
 """
 
 from collections.abc import Sequence
@@ -25,8 +25,8 @@ def settings_of(samples: Sequence[Sample], sun: Any, perturber: Any) -> list[Set
     """The blocks that change how the rows are read, in the order in which they act."""
     blocks: list[Setting] = [SolarFrame(samples, sun)] if sun else []
     for index, sample in enumerate(samples):
-        scale = sample.said.get("distance_scale")
+        scale = sample.record.get("distance_scale")
         blocks += [DistanceScale(samples, index)] if scale else []
-        doubted = (scale and scale[1]) or (sun and sun.velocity is not None)
-        blocks += [Spin(samples, index)] if doubted and sample.from_the_sun else []
+        uncertain = (scale and scale[1]) or (sun and sun.velocity is not None)
+        blocks += [Spin(samples, index)] if uncertain and sample.from_the_sun else []
     return blocks + ([Perturber(samples, perturber)] if perturber else [])

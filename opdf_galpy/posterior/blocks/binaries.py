@@ -54,7 +54,7 @@ class Binaries(Kinds):
     name, count = "binaries", len(WIDTHS)
 
     def __init__(self, sample: Sample) -> None:
-        if sample.said.get("binaries"):
+        if sample.record.get("binaries"):
             self.prior = Gaussian.of(BINARIES)
 
     def log_shares(self, values: Array) -> tuple[Array, Array]:

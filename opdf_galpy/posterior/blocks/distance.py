@@ -15,7 +15,7 @@ from .base import Setting
 
 def distance_error(samples: Sequence[Sample]) -> float:
     """That of ln(distance), if the host is seen from outside and was given one."""
-    hosts = [sample.said.get("host", {}) for sample in samples if sample.outside]
+    hosts = [sample.record.get("host", {}) for sample in samples if sample.outside]
     return max(
         (h["distance_error"] / h["distance"] for h in hosts if "distance_error" in h), default=0
     )
@@ -30,7 +30,7 @@ def distance_modes(samples: Sequence[Sample], radial: RadialGrid, log_mass: Arra
     if not (error := distance_error(samples)):
         return np.empty((len(log_mass), 0))
     shares = [sample.across * sample.lines.angular for sample in samples]
-    across = np.average(shares, weights=[sample.worth for sample in samples])
+    across = np.average(shares, weights=[sample.independent for sample in samples])
     slopes = np.gradient(log_mass, np.log(radial.anchors))
     return error * (slopes - 1 - 2 * across)[:, None]
 
@@ -42,7 +42,7 @@ class DistanceScale(Setting):
     population: int
 
     def __init__(self, samples: Sequence[Sample], index: int) -> None:
-        self.population, self._given = index, samples[index].said["distance_scale"]
+        self.population, self._given = index, samples[index].record["distance_scale"]
         if self._given[1]:
             self.prior, self.steps = Gaussian.of(self._given), np.array([0.01])
             self.bounds = self._given[0] + SCALES * self._given[1] * np.array([[-1], [1]])

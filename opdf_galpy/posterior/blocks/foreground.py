@@ -54,7 +54,7 @@ class Foreground(Block):
     name = "foreground"
 
     def __init__(self, sample: Sample) -> None:
-        allowed, stated, speed = sample.doubted, sample.membership, sample.look.speed
+        allowed, stated, speed = sample.has_interlopers, sample.membership, sample.look.speed
         self.stated = np.zeros(len(sample.lines)) + stated_odds(stated)
         self.even, self.count = sample.outside and stated is None, 1 + sample.outside
         self._measured = sample.lines.velocity, sample.variance

@@ -27,7 +27,7 @@ class Labels(Factor):
     def __init__(self, sample: Sample) -> None:
         if sample.labels is None:
             return
-        self._names, self._populations = sample.said["labels"], sample.populations
+        self._names, self._populations = sample.record["labels"], sample.populations
         values, errors = (each.T for each in sample.labels)
         self._known = known = np.isfinite(values)
         self._centres, self._scales = np.zeros((2, len(values), 1))
@@ -42,7 +42,7 @@ class Labels(Factor):
             pairs += [(mean, priors.LABEL_CENTRES[0]) for mean in own]
             pairs += [(value.mean(), priors.LABEL_CENTRES[1])] * parts
         self._shape = len(values), self._populations + parts, 1
-        self._gappy = np.flatnonzero(~known.all(axis=1) & sample.doubted)
+        self._gappy = np.flatnonzero(~known.all(axis=1) & sample.has_interlopers)
         pairs += [priors.LABEL_WIDTH] * len(pairs) + [*priors.MEASURED] * len(self._gappy)
         self.prior = Gaussian.of(*pairs)
         self._start = np.append(starts, self.prior.mean[len(starts) :])

@@ -43,7 +43,7 @@ class Misplaced(Foreground):
             self._placed = np.isfinite(sample.lines.depth)
         self._own = self._read(*self._measured, slice(None))
 
-    def _read(self, velocity: Array, variance: Array, rows: Rows) -> tuple[Array, ...]:
+    def _read(self, velocity: Array, variance: Array, rows: Rows) -> tuple[np.ndarray, ...]:
         """What `density` needs of some velocities, which no parameter changes."""
         along, across = np.isfinite(velocity[:, 2]), np.isfinite(velocity[:, 0])
         v, strays = (

@@ -63,7 +63,7 @@ class Orbits(Block):
     ) -> None:
         inner, typical, outer = np.log(sample.span)
         low, high = inner - 0.3, outer + 2.3
-        count = sample.worth * min(1, 3 * (1 - sample.scored))  # the orbit score needs fewer
+        count = sample.independent * min(1, 3 * (1 - sample.scored))  # the orbit score needs fewer
         wanted = np.clip(0.8 * (count / sample.populations / 200) ** -0.24, 0.3, 0.9)
         cells = min(int(np.ceil((high - low) / wanted)), 24)
         step = (high - low) / cells
@@ -78,7 +78,10 @@ class Orbits(Block):
         level += np.outer(edge, edge) * _process(x, *priors.EDGE)
         turning = np.kron(priors.BETA[1] ** 2 + _process(x, *priors.BETA_CHANGE), np.outer(t, t))
         turning += np.kron(_process(x, *priors.REMAINDER), _process(t, 1, priors.REMAINDER_LENGTH))
-        turning += _process(np.add.outer(2 * x, t).ravel(), *priors.MOMENTUM)
+        momentum = np.add.outer(2 * x, t).ravel()
+        turning += _process(momentum, *priors.MOMENTUM)
+        above = special.expit(momentum / 2)
+        turning += np.outer(above, above) * _process(momentum, *priors.CUTOFF)
         covariance = np.kron(level, np.ones((WIDTH, WIDTH))) + 1e-4 * np.eye(len(turning))
         covariance += (spread / priors.BETA_WIDTH) ** 2 * turning
         self._one = mean, covariance = Gaussian(

@@ -37,7 +37,7 @@ class Photometry(Counts):
         else:
             edges, counts, exposure = density.counts(max(PLUMMER, sample.size))
         self.edges, self.counts, self.exposure, self.shared = edges, counts, exposure, fair and even
-        pairs = [FIELD] * (not self.shared and (sample.doubted or not fair))
+        pairs = [FIELD] * (not self.shared and (sample.has_interlopers or not fair))
         self._background = int(self.shared or bool(pairs))
         if error := density and density.meta.get("log_error"):
             self._size = np.square(edges / density.meta["half_light_kpc"])

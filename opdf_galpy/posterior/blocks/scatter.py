@@ -35,7 +35,7 @@ ELLIPTICITY = {"a galaxy in projection": 0.3, "a star cluster": 0.05}  # where n
 
 def _ellipticity(sample: Sample) -> float | None:
     """The host's own, or that of the photometry, or that of a fair sample."""
-    host, density = sample.said.get("host", {}), sample.source.density
+    host, density = sample.record.get("host", {}), sample.source.density
     if "ellipticity" in host or not density:
         return host.get("ellipticity")
     if density.kind != "sample" or not sample.lines.angular:
@@ -46,7 +46,7 @@ def _ellipticity(sample: Sample) -> float | None:
 
 def departure_of(samples: Sequence[Sample], dark: bool, size: float | None) -> dict[str, Any]:
     """That of the largest sample, with or without dark matter, or one of this ``size``."""
-    sample, kind = max(samples, key=lambda each: each.worth), "3D velocities"
+    sample, kind = max(samples, key=lambda each: each.independent), "3D velocities"
     if sample.outside and sample.across < 0.5:
         kind = "a halo in projection" if sample.virial_radius else "a galaxy in projection"
         kind = kind if dark else "a star cluster"

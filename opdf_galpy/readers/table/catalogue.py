@@ -11,7 +11,7 @@ from astropy.table import QTable, Table
 from ...tracers.frames import own_frame
 from ...tracers.labels import labelled
 from ...tracers.rows import Rows, label_rows, text_of
-from . import doubts
+from . import questions
 from .cells import is_text, numbers
 from .centred import centred_fields
 from .columns import Columns, ambiguity
@@ -74,7 +74,7 @@ def interpret(
             "frame= needs sky positions, ra and dec or l and b, and this table is read as already "
             f"centred on its host; {columns.listed()}"
         )
-    doubts.ask_about_tracers(reader)
+    questions.ask_about_tracers(reader)
     if not any(name.endswith("_error") for name in reading.columns):
         reading.notes.append("No columns of errors were found.")
     fields["record"] |= {"columns": reading.columns, "units": reading.units}

@@ -11,7 +11,7 @@ from ...tracers.density import Profile
 from ...tracers.rows import taken, without
 from ...tracers.tracers import Tracers
 from ...units import KMS, KPC
-from . import doubts
+from . import questions
 from .catalogue import as_table
 from .cells import is_text
 from .column import DEX, Column
@@ -74,7 +74,7 @@ def _radii(reader: Reader) -> list[Column]:
 
 
 def _profile(reader: Reader) -> Profile:
-    doubts.ask_about_objects(reader)
+    questions.ask_about_objects(reader)
     found = [_on_its_scale(reader, c) for c in reader.columns.candidates("surface_density")]
     values = reader.checked(reader.filled("projected_r", _radii(reader)))
     values |= reader.filled("surface_density", found)
@@ -82,7 +82,7 @@ def _profile(reader: Reader) -> Profile:
         reader.record(
             "surface_density", found[:1], u.mag, reader.reading.sources["surface_density"]
         )
-    doubts.ask_about_errors(reader)
+    questions.ask_about_errors(reader)
     values["weight"] = np.ones(reader.columns.count)
     if "surface_density_error" not in values:
         values |= reader.filled("weight") if reader.columns.has("weight") else {}
@@ -116,12 +116,14 @@ def _on_its_scale(reader: Reader, column: Column) -> Column:
 
 def _require_stars(reader: Reader, radii: list[Column]) -> None:
     """Refuse to take the rows of what may be a profile, or a map of density, for single stars."""
-    columns, likely = reader.columns, doubts.unused(reader, ".*(?<!confi)dens.*")
+    columns, likely = reader.columns, questions.unused(reader, ".*(?<!confi)dens.*")
     if radii and not columns.has("membership"):
-        others = [c for c in doubts.unused(reader) if c not in radii + columns.candidates("name")]
+        others = [
+            c for c in questions.unused(reader) if c not in radii + columns.candidates("name")
+        ]
         likely += [c for c in others if not is_text(c.data) and _may_be_density(radii[0], c)]
     if likely and "surface_density" not in columns.chosen:
-        use, drop = doubts.choices("surface_density", likely[0])
+        use, drop = questions.choices("surface_density", likely[0])
         raise ValueError(
             f"the table may be a profile, but column {likely[0].label!r} is not read as one: "
             f"name the density, as in {use}, or say that each row is one star with {drop}"

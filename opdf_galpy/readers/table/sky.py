@@ -14,8 +14,8 @@ from ...tracers.vectors import norm, triad
 from ...units import UnitError
 from .cells import numbers
 from .columns import Columns
-from .doubts import choices
 from .labels import stars_of
+from .questions import choices
 from .reading import Reader
 from .vocabulary import argument
 

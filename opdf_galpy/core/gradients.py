@@ -1,0 +1,171 @@
+"""Sums over located nodes of the gradient of ln f, with the potential and the coefficients."""
+
+import numpy as np
+from numba import types
+
+from . import Array
+from .compiler import filled, given, kernel
+from .density import (
+    ACROSS,
+    ALONG,
+    BLOCK,
+    PLACE,
+    SINGLES,
+    SPIKE,
+    TURNS,
+    WIDTH,
+    Field,
+    cell_of,
+    columns,
+)
+from .quads import accumulate
+from .spline import differentiate, splines, spread
+
+
+@kernel(*[SINGLES] * 4, types.int64, filled(2))
+def _add_basis(
+    along: Array, across: Array, spikes: Array, weights: Array, start: int, out: Array
+) -> None:
+    cells, count = (out.shape[1] - start - 1) // WIDTH - 2, len(weights) // len(out)
+    s, turns = np.empty(3 * BLOCK, np.float32), np.empty(4 * BLOCK, np.float32)
+    # Each cell has sums of its own, since stores that partly overlap would wait on each other.
+    corners, sums, row = np.empty(BLOCK, np.uint32), np.zeros(12 * out.shape[1]), 0
+    low, high = len(sums), 0
+    for first in range(0, len(weights), BLOCK):
+        size, given = min(BLOCK, len(weights) - first), weights[first:]
+        t, spike = across[first:], spikes[first:]
+        spread(along[first:], t, size, cells, s, corners)
+        for n in range(size):
+            for k, value in enumerate((*splines(t[n], TURNS)[1:], spike[n])):
+                turns[4 * n + k] = given[n] * value
+        done = 0
+        while done < size:
+            stop = min(size, (row + 1) * count - first)
+            for n in range(np.uint64(done), np.uint64(stop)):
+                corner = int(corners[n])
+                low, high = min(low, corner), max(high, corner)
+                for a in range(3):
+                    accumulate(sums, 12 * corner + 4 * a, turns, 4 * n, s[np.uint64(a * BLOCK) + n])
+            if (done := stop) + first == (row + 1) * count:
+                spiked = 0.0
+                for corner in range(np.uint64(low), np.uint64(high + 1)):
+                    for a in range(3):
+                        cell = np.uint64(12 * corner + 4 * a)
+                        for b in range(3):
+                            column = np.uint64(start + 1 + a * WIDTH + b) + corner
+                            out[row, column] += sums[cell + np.uint64(b)]
+                        spiked += sums[cell + np.uint64(3)]
+                        for b in range(4):
+                            sums[cell + np.uint64(b)] = 0
+                out[row, start], row, low, high = spiked, row + 1, len(sums), 0
+
+
+@kernel(SINGLES, types.float32, types.float32, types.float32[:, ::1], SINGLES, given(3), filled(2))
+def _add_potential(
+    places: Array,
+    stretch: float,
+    offset: float,
+    slopes: Array,
+    weights: Array,
+    changes: Array,
+    out: Array,
+) -> None:
+    """``changes`` are those of E and ln L² along the table, whose rows are scaled to ``places``."""
+    count, steps, one = len(weights) // len(out), len(changes) - 1, np.uint64(1)
+    sums, pulls = np.zeros(4 * steps), np.empty(4 * BLOCK, np.float32)  # on the ends of each step
+    cells, row, low, high = np.empty(BLOCK, np.uint32), 0, steps, 0
+    for first in range(0, len(weights), BLOCK):
+        size, place, given = min(BLOCK, len(weights) - first), places[first:], weights[first:]
+        energy, momentum = slopes[0, first:], slopes[1, first:]
+        for n in range(size):
+            j, part = cell_of((place[n] - offset) / stretch, steps)
+            cells[n], by_e, by_l = np.int32(j), given[n] * energy[n], given[n] * momentum[n]
+            for k, value in enumerate((by_e, by_l, by_e * part, by_l * part)):
+                pulls[4 * n + k] = value
+        done = 0
+        while done < size:
+            stop = min(size, (row + 1) * count - first)
+            for n in range(np.uint64(done), np.uint64(stop)):
+                j = int(cells[n])
+                low, high = min(low, j), max(high, j)
+                accumulate(sums, 4 * j, pulls, 4 * n, 1.0)
+            if (done := stop) + first == (row + 1) * count:
+                for step in range(np.uint64(low), np.uint64(high + 1)):
+                    at = np.uint64(4) * step
+                    for column in range(np.uint64(2)):
+                        both, upper = sums[at + column], sums[at + column + np.uint64(2)]
+                        sums[at + column] = sums[at + column + np.uint64(2)] = 0
+                        for k in range(changes.shape[2] if both else 0):
+                            near, far = changes[step, column, k], changes[step + one, column, k]
+                            out[row, k] += both * near + upper * (far - near)
+                row, low, high = row + 1, steps, 0
+
+
+def gradients(
+    located: np.ndarray, weights: np.ndarray, field: Field, coefficients: Array, changes: Array
+) -> Array:
+    """The gradient of Σ weights × ln f, for each row of weights, whose nodes follow one another.
+
+    The columns are the directions of ``changes``, which has the shape (table, 3, directions), and
+    then the coefficients.
+    """
+    directions = changes.shape[2]
+    out = np.zeros((len(weights), directions + len(coefficients)))
+    weights = np.ascontiguousarray(weights, np.float32).ravel()
+    _add_basis(*columns(located, ALONG, ACROSS, SPIKE), weights, directions, out)
+    _along_changes(located, weights, field, coefficients, changes, out)
+    return out
+
+
+def _along_changes(
+    located: np.ndarray,
+    weights: np.ndarray,
+    field: Field,
+    coefficients: Array,
+    changes: Array,
+    out: Array,
+) -> None:
+    if changes.shape[2]:
+        place, along = columns(located, PLACE, ALONG)
+        slopes = differentiate(located, field, coefficients).reshape(2, -1)
+        _add_potential(place, 1, 0, slopes, weights, changes[:, :2] * [[1], [0]], out)
+        _add_potential(along, field.stretch, field.offset, slopes, weights, -changes[:, 1:], out)
+
+
+@kernel(*[SINGLES] * 4, given(2), filled(2))
+def _add_squares(
+    along: Array, across: Array, spikes: Array, weights: Array, dense: Array, out: Array
+) -> None:
+    start = dense.shape[1]
+    cells, size = (len(out) - start - 1) // WIDTH - 2, start + 10
+    sums, terms = np.zeros((cells, TURNS, size, size)), np.empty(size)
+    for n in range(len(weights)):
+        if weights[n] > 1e-9:
+            x, t = splines(along[n], cells), splines(across[n], TURNS)
+            for k in range(start):
+                terms[k] = dense[n, k]
+            terms[start], own = spikes[n], sums[int(x[0]), int(t[0])]
+            for k in range(9):
+                terms[start + 1 + k] = x[1 + k // 3] * t[1 + k % 3]
+            for j in range(size):
+                factor = weights[n] * terms[j]
+                for k in range(j + 1):
+                    own[j, k] += factor * terms[k]
+    places = np.arange(size)
+    for cell, turn in np.ndindex(cells, TURNS):
+        for k in range(9):
+            places[start + 1 + k] = start + 1 + (cell + k // 3) * WIDTH + turn + k % 3
+        for j in range(size):
+            for k in range(j + 1):
+                out[places[j], places[k]] += sums[cell, turn, j, k]
+
+
+def squares(
+    located: np.ndarray, weights: np.ndarray, field: Field, coefficients: Array, changes: Array
+) -> Array:
+    """The sum over the nodes of their weight times the outer square of the gradient of ln f."""
+    dense, size = np.zeros((weights.size, changes.shape[2])), changes.shape[2] + len(coefficients)
+    _along_changes(located, np.ones(weights.size, np.float32), field, coefficients, changes, dense)
+    out, weights = np.zeros((size, size)), weights.astype(np.float32).ravel()
+    _add_squares(*columns(located, ALONG, ACROSS, SPIKE), weights, dense, out)
+    return out + np.tril(out, -1).T
