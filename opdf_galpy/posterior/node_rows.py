@@ -166,10 +166,13 @@ class NodeRows(Rows):
         found = laid.precision @ misses[..., None] + self._hidden(laid).mT @ slope[..., None]
         return found[..., 0] - slope
 
-    def _profile(self, state: State) -> tuple[Array, Array]:
-        """r³ν in the slices, and its slopes with the shells' density."""
-        values = np.exp(self._shells.smooth @ np.log(state.density))
-        return values, values[:, None] * self._shells.smooth / state.density
+    def _profile(self, state: State) -> Array:
+        """r³ν in the slices."""
+        return np.exp(self._shells.smooth @ np.log(state.density))
+
+    def _on_shells(self, state: State, weights: Array) -> Array:
+        """The slopes of Σ weights × `_profile` with each shell's density."""
+        return weights * self._profile(state) @ self._shells.smooth / state.density
 
     def _stirred(self, state: State) -> Array:
         """Each row's view times r³ν in the slices, as a perturber has left it in its patch."""
@@ -180,8 +183,8 @@ class NodeRows(Rows):
     def members(self, laid: Laid, state: State, shift: Array | None) -> Members:
         laid = laid if shift is None else self._moved(laid, state, shift)
         log_sums, shares = summed(laid.located, state.coefficients)
-        totals = self._stirred(state).sum(1) if self._wake else self.view @ self._profile(state)[0]
-        totals = np.broadcast_to(totals + TINY, log_sums.shape)
+        totals = self._stirred(state).sum(1) if self._wake else self.view @ self._profile(state)
+        totals = totals + np.full(len(log_sums), TINY)
         return Members(log_sums - state.level - np.log(totals), totals, _Kept(laid, shares))
 
     def gradient(
@@ -202,13 +205,12 @@ class NodeRows(Rows):
             direct += self._wake.gradient(state.wake, on_logs)
             return direct, (on_logs.sum(axis=0) / state.density)[:, None], None
         pull = pull.sum() * self.view[0] if len(self.view) == 1 else pull @ self.view
-        on_shells = (pull @ self._profile(state)[1])[:, None]
-        return direct, on_shells, self._by_shift(state, members.kept)
+        return direct, self._on_shells(state, pull)[:, None], self._by_shift(state, members.kept)
 
     def _views(self, state: State, rows: np.ndarray) -> Array:
         """The slopes of ln of some rows' totals with each shell's density."""
-        view, (values, slopes) = self.view[rows % len(self.view)], self._profile(state)
-        return view @ slopes / (view @ values + TINY)[:, None]
+        view = self.view[rows % len(self.view)]
+        return self._on_shells(state, view) / (view @ self._profile(state) + TINY)[:, None]
 
     def by_total(self, state: State, rows: np.ndarray) -> Array:
         return self._views(state, rows) @ state.by_shell

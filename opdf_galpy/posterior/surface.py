@@ -7,6 +7,7 @@ from scipy import linalg
 from scipy.interpolate import CubicSpline
 
 from ..core import Array
+from ..core.process import covariances
 from .marginal import Quadratic
 
 LENGTH = 4.0  # over which the departure from a quadratic varies: in errors, or else in ln M
@@ -50,10 +51,7 @@ class Surface:
 
     def _kernel(self, first: Array, second: Array) -> Array:
         first, second = ((each - self.quadratic.origin) @ self._frame for each in (first, second))
-        products = first @ second.T
-        squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
-        gap = np.sqrt(5 * np.maximum(squares - 2 * products, 0))
-        return (1 + gap + gap * gap / 3) * np.exp(-gap) + 2 * products + 1
+        return covariances(first, second)
 
     def through(self, log_mass: Array, values: Array) -> None:
         """Set the Gaussian process, from all the known values."""

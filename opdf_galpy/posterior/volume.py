@@ -15,11 +15,10 @@ def log_chance_below(mean: Array, covariance: Array) -> float:
     """ln of the mean of ∏ Φ(-z) for a Gaussian z, by expectation propagation."""
     precision, pull = np.zeros((2, len(mean)))
     for index in range(PASSES + 1):
-        factors = linalg.lu_factor(np.eye(len(mean)) + covariance * precision, check_finite=False)
-        joint, residual = (
-            linalg.lu_solve(factors, covariance, check_finite=False),
-            pull - precision * mean,
+        factor, _, joint, _ = linalg.lapack.dgesv(
+            np.eye(len(mean)) + covariance * precision, covariance
         )
+        residual = pull - precision * mean
         middle, spread = mean + joint @ residual, joint.diagonal()
         variance = spread / (1 - precision * spread)  # of each z, but for its own factor
         centre = variance * (middle / spread - pull)
@@ -31,7 +30,7 @@ def log_chance_below(mean: Array, covariance: Array) -> float:
             pull += 0.7 * ((centre * bend - slope) / (1 - variance * bend) - pull)
     each = np.log(variance / spread) + centre**2 / variance - middle**2 / spread
     whole = (pull + residual) @ mean + residual @ joint @ residual
-    whole -= np.log(np.abs(factors[0].diagonal())).sum()
+    whole -= np.log(np.abs(factor.diagonal())).sum()
     return float(special.log_ndtr(-excess).sum() + (each.sum() + whole) / 2)
 
 
@@ -46,7 +45,7 @@ def log_volume(point: Point) -> float:
     vectors[:, 0], vectors[at, 1:] = point.gradient, wall.slopes.T
     vectors[at, 0] -= wall.gradient
     root = root_of(matrix)
-    vectors = linalg.solve_triangular(root, vectors, lower=True, check_finite=False)
+    vectors = linalg.lapack.dtrtrs(root, vectors, lower=1)[0]
     products = vectors.T @ vectors
     gaussian = products[0, 0] / 2 + np.log(np.sqrt(2 * np.pi) / root.diagonal()).sum()
     return gaussian - wall.value + log_chance_below(wall.excess + products[0, 1:], products[1:, 1:])

@@ -112,7 +112,8 @@ def test_a_manifest_places_each_halo(box):
     manifest["r_min"], manifest["r_max"] = [10, 20] * u.kpc, [200, 150] * u.kpc
     table = batch(manifest, read=UNITS)
     narrow = opdf.fit(halo(1).within(20 * u.kpc, 150 * u.kpc), MODEL).parameters["mass"]
-    assert u.allclose(table["mass"], [mass(0), narrow], rtol=1e-4)  # nodes are single floats
+    # Centring rounds the positions, and a search may then stop elsewhere by 1% of an error.
+    assert u.allclose(table["mass"], [mass(0), narrow], rtol=2e-3)
     source = json.loads(table["details"][0])["populations"][0]["source"]
     assert source["centre_kpc"] == [5000, 0, 0]
 

@@ -9,11 +9,11 @@ from scipy import special, stats
 from views import DWARF, MASYR, PROPER_MOTION, blanked, dwarf, from_the_sun, on_the_sky, spectra
 
 import opdf_galpy as opdf
-from opdf_galpy.core.density import KINETIC, MOMENTUM, PLACE, WEIGHT
+from opdf_galpy.core.density import KINETIC, MOMENTUM, PLACE, WEIGHT, WIDTH
 from opdf_galpy.posterior.blocks.perturber import Perturber
 from opdf_galpy.posterior.climb import settle
 from opdf_galpy.posterior.likelihood import Grids, Likelihood, Trial
-from opdf_galpy.posterior.node_rows import NodeRows
+from opdf_galpy.posterior.node_rows import NodeRows, _normals
 from opdf_galpy.posterior.point import Point
 from opdf_galpy.posterior.radial import STEP, RadialGrid
 from opdf_galpy.posterior.sample import Sample
@@ -147,6 +147,22 @@ def test_the_chance_of_lying_under_many_walls_is_that_of_monte_carlo():
     mean, covariance = rng.normal(-4, 1, 20), mixing @ mixing.T + np.eye(20)
     drawn = special.ndtr(-rng.multivariate_normal(mean, covariance, 100_000)).prod(axis=1)
     assert log_chance_below(mean, covariance) == pytest.approx(np.log(drawn.mean()), abs=0.1)
+
+
+@pytest.mark.parametrize("count", [32, 64, 128])
+def test_the_nodes_of_many_rows_have_no_error_in_common(count):
+    normals = np.moveaxis(_normals(count), 1, 0).reshape(4, -1)
+    for each in normals:
+        found = [np.mean(np.abs(each) > level) for level in (0.5, 1.5, 2, 2.5)]
+        assert found == pytest.approx(2 * stats.norm.sf([0.5, 1.5, 2, 2.5]), rel=0.12)
+    assert np.cov(normals) == pytest.approx(np.eye(4), abs=0.04)
+
+
+def test_the_prior_forbids_a_ridge_at_high_energy_on_the_most_radial_orbits():
+    point = peak_of(with_gaps("radial_velocity"), TRUTH)
+    orbits, ridge = point.likelihood.orbits, point.blocks["orbits"].copy()
+    ridge[-WIDTH] += 4  # which the spline carries on, and magnifies, toward L = 0
+    assert point.falling.value > -1 and orbits.falling(ridge).value < -100
 
 
 def log_f(r, speed2, l2):

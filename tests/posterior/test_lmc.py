@@ -102,6 +102,8 @@ def test_the_bundled_catalogues_have_it_unless_told_otherwise():
     satellites, model = opdf.milky_way()[1], SCALED + opdf.mw_baryons()
     rewound, plain = opdf.fit(satellites, model), opdf.fit(satellites, model, perturber=None)
     assert rewound.left_out["SMC"] == "came with the LMC" and np.isnan(rewound.membership).any()
+    objective = opdf.Objective(satellites, model)
+    assert dict(objective.solution.samples[0].census.left_out)["SMC"] == "came with the LMC"
     assert rewound.enclosed_mass(R) < plain.enclosed_mass(R) and "not allowed for" in notes(plain)
     assert len(rewound.to_galpy(perturber=True)) == len(rewound.to_galpy()) + 2
     with pytest.raises(ValueError, match="no perturber"):
