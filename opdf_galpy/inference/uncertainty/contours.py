@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import astropy.units as u
 import numpy as np
+from scipy.spatial import distance
 
 from ...core import Array
 from ...potentials.models.space import Space
@@ -69,16 +70,23 @@ def contours(regions: Regions, pair: list[int], size: int) -> Contours:
 
 def drawn_contours(space: Space, draws: Array, pair: list[int], size: int) -> Contours:
     """The same from draws: the χ² whose region holds as many as are denser than each point."""
-    from scipy.stats import gaussian_kde
-
     middle, (low, high) = draws.mean(axis=0), np.quantile(draws, [0.0005, 0.9995], axis=0)
     margin = (high - low) / 10
     axes = np.linspace(space.clip(low - margin), space.clip(high + margin), size)
+    frame = np.linalg.inv(np.linalg.cholesky(np.cov(draws[:, pair].T))).T / SMOOTH
     # The draws are pulled in by as much as the kernel spreads them.
-    density = gaussian_kde(((draws - middle) * np.sqrt(1 - SMOOTH**2) + middle)[:, pair].T, SMOOTH)
-    heights = np.sort(density.logpdf(draws[::2, pair].T))[:1:-1]
+    centres = (draws - middle)[:, pair] @ frame * np.sqrt(1 - SMOOTH**2)
+
+    def log_density(points: Array) -> Array:  # scipy's own takes longer to import than a fit
+        squares = distance.cdist((points - middle[pair]) @ frame, centres, "sqeuclidean")
+        nearest = squares.min(axis=1, keepdims=True)
+        return (
+            np.log(np.exp(np.maximum(nearest - squares, -100) / 2).sum(axis=1)) - nearest[:, 0] / 2
+        )
+
+    heights = np.sort(log_density(draws[::2, pair]))[:1:-1]
     rises = -2 * np.log1p(-np.arange(len(heights)) / (len(heights) + 2))
-    found = density.logpdf(np.reshape(np.meshgrid(*axes[:, pair].T), (2, -1))).reshape(size, size)
+    found = np.array([log_density(row) for row in np.dstack(np.meshgrid(*axes[:, pair].T))])
     rise = np.interp(-found, -heights, rises) + 2 * np.maximum(heights[-1] - found, 0)
     x, y = (space.quantities(axes)[space.names[index]] for index in pair)
     return Contours(x, y, rise, np.array([quantile(level, 2) for level in SIGMAS]))
