@@ -10,14 +10,9 @@ from astropy.table import QTable
 from scipy import optimize, special
 
 from ..core import Array
-from ..estimators.mean_phase import MeanPhase
 from ..estimators.population import prepare
 from ..inference.fitting import fit
-from ..inference.result import FitResult
-from ..inference.search.moments import Moments
-from ..inference.search.score_fit import balanced
-from ..inference.search.statistics import ChiSquare
-from ..inference.search.trials import Trials
+from ..inference.uncertainty.intervals import LEVEL
 from ..inference.uncertainty.regions import covariance_of
 from ..potentials.models.model import Model
 from ..potentials.models.parameters import Scales
@@ -62,16 +57,12 @@ def _edges(r: Array, low: float, high: float, bins: Any) -> Array:
     return np.clip(edges, low, high)
 
 
-def _scaled(like: FitResult, shape: Model) -> tuple[float, float]:
-    """Another shape's amplitude and χ² for a fit's tracers, with the same draws of any errors."""
-    solution = like.objective.solution
-    space, populations = Space(shape, solution.space.scales), solution.populations
-    moments = Moments(
-        MeanPhase, populations, Trials(space, populations, solution.score.trials.level)
-    )
-    squares = ChiSquare(moments, Priors(space))
-    best = squares.minimum(balanced(moments, np.zeros(1)))
-    return float(space.values(best)[0]), float(squares([best])[0])
+def _amplitude(solution: Any) -> tuple[float, list[float], float]:
+    """Its best value, its 68.3% interval, and the least χ²."""
+    space, (low, high) = solution.space, solution.regions(0).extent(LEVEL)
+    best, *ends = space.values(np.array([solution.best, [low.value], [high.value]]))[:, 0]
+    ends = [0.0 if low.open else ends[0], np.inf if high.open else ends[1]]
+    return best, ends, solution.statistic([solution.best])[0]
 
 
 def phase_marks(tracers: Tracers, bins: Any = None, **options: Any) -> QTable:
@@ -115,19 +106,20 @@ def phase_marks(tracers: Tracers, bins: Any = None, **options: Any) -> QTable:
     edges, tracers = _edges(radii, *population.window, bins), tracers[population.used]
     for low, high in progress(pairwise(edges), "phase marks", len(edges) - 1):
         shell = tracers.within(low * KPC, high * KPC)
-        point = fit(shell, shapes[0], "mean_phase", complete=True, **options)
-        mass, (slope, statistic) = point.parameters["amplitude"].value, _scaled(point, shapes[1])
-        ends = [end.value for end in point.interval("amplitude")]
+        # Errors are allowed for in the isothermal sphere, which can hold any orbit.
+        isothermal = fit(shell, shapes[1], "mean_phase", complete=True, **options)
+        mass, ends, statistic = _amplitude(isothermal.objective.solution.for_model(shapes[0]))
+        slope = isothermal.parameters["amplitude"].value
         # Without a root, the ratio would be that of the search's bounds.
-        rooted = max(point.meta["statistic"], statistic) < 1e-3
+        rooted = max(isothermal.meta["statistic"], statistic) < 1e-3
         radius = np.clip(mass / slope, low, high) if rooted else np.median(shell.r.value)
-        rows.append((low, high, point.meta["tracers"], radius, mass, *ends))
+        rows.append((low, high, isothermal.meta["tracers"], radius, mass, *ends))
     units = dict.fromkeys(["low", "high"], KPC) | {"count": None, "radius": KPC}
     units |= dict.fromkeys(["enclosed_mass", "mass_low", "mass_high"], MSUN)
     meta = {
         "window": edges[[0, -1]] * KPC,
-        "frame": point.meta["frame"],
-        "errors": point.meta["errors"],
+        "frame": isothermal.meta["frame"],
+        "errors": isothermal.meta["errors"],
         "left_out": dict(population.left_out),
     }
     return rounded(QTable(rows=rows, names=list(units), units=units, meta=meta))

@@ -1,5 +1,6 @@
 """The methods that take complete tracers, and start from the orbit score's fit."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +17,9 @@ from ...potentials.models.model import Model
 from ...tracers.census import Groups, refuse_too_few
 from ...units import KPC
 from ..search.moments import Moments
-from ..search.score_fit import ScoreFit
+from ..search.score_fit import ScoreFit, balanced
 from ..search.statistics import FINE, ChiSquare, Statistic, frame_of
-from ..search.trials import scales_of
+from ..search.trials import Trials, scales_of
 from ..uncertainty.redraw import RedrawnRegions
 from ..uncertainty.regions import Regions, covariance_of
 from .base import Problem, Solution
@@ -109,6 +110,16 @@ class MomentSolution(FromScore):
             )
             self.surface = ChiSquare(moments, self.priors)
             self.best = self.surface.minimum(score.best)
+
+    def for_model(self, model: Model) -> "MomentSolution":
+        """That for a model with only an amplitude free, from the same draws of any errors."""
+        other, populations = copy.copy(self), self.populations
+        Solution.__init__(other, self.problem._replace(model=model), self.space.scales)
+        trials = Trials(other.space, populations, self.score.trials.level)
+        moments = Moments(self.method.estimator, populations, trials, len(self.groups), self.excess)
+        other.surface = ChiSquare(moments, other.priors)
+        other.best = other.surface.minimum(balanced(moments, np.zeros(1)))
+        return other
 
     def regions(self, resamples: int) -> Regions:
         orbits = sum(population.size * population.copies for population in self.populations)
