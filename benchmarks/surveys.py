@@ -95,7 +95,8 @@ def catalogue(rng, sky, blur=0.1, motion=None):
 
 
 def tracers_of(table, rows, window):
-    tracers = opdf.Tracers.from_table({name: column[rows] for name, column in table.items()})
+    columns = {name: column[rows] for name, column in table.items()}
+    tracers = opdf.Tracers.from_table(columns, missing=[])  # chance may give a 99.99
     return tracers.within(*window * u.kpc)
 
 
