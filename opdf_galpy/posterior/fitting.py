@@ -29,6 +29,7 @@ from .widened import Widened
 AGREED, KNOWN = 0.25, 1.0  # rms errors of ln L: where the exploring ends, and the most that passes
 MOST_ROUNDS = 6
 SETTLED, FINEST = 0.3, 3  # errors by which finer grids may move the mass, and their last level
+MEASURED = 50  # about the number of directions of f that tracers measure
 FLOOR = 0.5  # the share of a real system's scatter that counts in those errors
 NEAR, MOST_PASSES = 3.0, 6  # errors within which one pass of the orbit score is enough
 PILOT = 600  # the fewest members on which the climb of a far larger sample starts
@@ -273,13 +274,13 @@ class Fit:
         return np.array([p.log_mass for p in peaks]), np.array([self._value(p) for p in peaks])
 
     def _grid_shift(self, walk: list[Peak]) -> float:
-        """By how many errors finer grids move the amplitude, from the peaks about the highest."""
+        """By how many errors finer grids move the amplitude or else f, about the highest peak."""
         top = int(np.argmax([self._height(peak) for peak in walk]))
         pair = walk[max(top - 1, 0)], walk[min(top + 1, len(walk) - 1)]
         apart = np.ptp(self.surface.amplitude(self._known(pair)[0]))
-        tilt = np.ptp(self.marginal.refinement(pair))
-        shift = tilt * min(self._error, apart / 2) / (apart + 1e-100)
-        return float(shift / self._slack)
+        rises, following = self.marginal.refinement(pair)
+        shift = np.ptp(rises + following) * min(self._error, apart / 2) / (apart + 1e-100)
+        return float(max(shift, np.sqrt(2 * following.mean() / MEASURED)) / self._slack)
 
     def _first_mixture(self, walk: list[Peak]) -> Mixture:
         """The Fisher approximation, at each step of the walk, and once more twice as wide."""

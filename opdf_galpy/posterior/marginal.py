@@ -140,7 +140,7 @@ class Marginal:
         """
         peak = self._peak(x, found or self.settled(x))
         if peak.height > self.peaks[0].height + SUSPECT:
-            here, there = self.refinement([self.peaks[0], peak], follow=False)
+            here, there = self.refinement([self.peaks[0], peak])[0]
             peak = peak._replace(value=peak.value + min(there - here + SUSPECT / 2, 0))
         self.peaks.append(peak)
         return peak
@@ -150,16 +150,16 @@ class Marginal:
         """The likelihoods on the next level of grids."""
         return [each.refined() for each in self.likelihoods]
 
-    def refinement(self, peaks: Sequence[Peak], follow: bool = True) -> list[float]:
-        """How much finer grids would raise some peaks, if the populations ``follow`` or not."""
+    def refinement(self, peaks: Sequence[Peak]) -> Array:
+        """How much finer grids raise some peaks, and how much more as the populations follow."""
         laid: list[Grids | None] = [None] * len(self.finer)
         rises = []
         for peak in peaks:
-            mass, height = self.potentials.mass(peak.x), 0.0
+            mass, rise = self.potentials.mass(peak.x), np.array([-peak.height, 0.0])
             for index, likelihood in enumerate(self.finer):
                 like = None if self.following else laid[index]
                 laid[index] = grids = Grids(likelihood, mass, self._laid_for[index], like)
                 point = Point(Trial(grids, mass), peak.owns[index])
-                height += point.value + (rise_left(point, peak.roots[index]) if follow else 0)
-            rises.append(height - peak.height)
-        return rises
+                rise += point.value, rise_left(point, peak.roots[index])
+            rises.append(rise)
+        return np.transpose(rises)

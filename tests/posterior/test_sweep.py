@@ -32,6 +32,11 @@ def test_a_fit_to_the_errors_of_coarse_grids_is_done_again(sweep):
     assert abs(row["miss"]) < 0.3 and not (row["wild"] or row["vacuous"] or row["rejected"])
 
 
+def test_grids_are_refined_where_they_move_f(sweep):
+    row = sweep["trial"](104251)  # a radial dwarf with poor proper motions
+    assert abs(row["miss"]) < 0.11 and not (row["wild"] or row["rejected"])
+
+
 def test_the_gaia_challenges_cored_dwarf_keeps_its_stars(data):
     columns = {"x": "col1", "y": "col2", "v_los_rest": "col6", "v_los_rest_error": "2 km/s"}
     path = data / "gaia_challenge" / "core_1000_1_err.dat"
