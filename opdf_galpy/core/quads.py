@@ -11,12 +11,8 @@ class _Quads:
     """Writes the instructions for one call, whose arguments it knows by their positions."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder, self.kinds, self.values = (
-            context,
-            builder,
-            signature.args,
-            values,
-        )
+        self.context, self.builder = context, builder
+        self.kinds, self.values = signature.args, values
 
     def pointer(self, array: int, offset: int = 0) -> Any:
         """To four items of an array, from the position that the next argument gives."""

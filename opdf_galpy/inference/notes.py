@@ -47,7 +47,7 @@ def notes(result: Any) -> list[str]:
     if not (checks := meta.get("convergence", {})).get("converged", True):
         lines.append(
             "The posterior has NOT converged, so do not quote its intervals: finer grids move the "
-            f"mass by {checks['grid_shift']:.1f} errors, ln L is known to "
+            f"fit by {checks['grid_shift']:.1f} errors, ln L is known to "
             f"{checks['surface_error']:.2g}, and the draws are worth {checks['worth']:.0f}. Fix a "
             "parameter, or give it a prior."
         )

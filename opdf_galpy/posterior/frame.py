@@ -18,7 +18,7 @@ from .sample import Sample
 
 MOST_ROUNDS = 8
 STILL, ALIKE = 0.5, 0.1  # errors by which they may still move, and the change of ln M likewise
-SURE = 1.5  # errors of a step after which the next would be less than that
+SURE = 1.5  # errors of a step after which the next would be under STILL
 
 
 class Frame:
