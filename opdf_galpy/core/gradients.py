@@ -4,7 +4,7 @@ import numpy as np
 from numba import types
 
 from . import Array
-from .compiler import filled, given, kernel
+from .compiler import filled, given, inline, kernel
 from .density import (
     ACROSS,
     ALONG,
@@ -20,6 +20,9 @@ from .density import (
 )
 from .quads import accumulate
 from .spline import differentiate, splines, spread
+from .threads import map_chunks
+
+MAPPED = 2**22  # nodes times columns, at a time
 
 
 @kernel(*[SINGLES] * 4, types.int64, filled(2))
@@ -132,6 +135,71 @@ def _along_changes(
         _add_potential(along, field.stretch, field.offset, slopes, weights, -changes[:, 1:], out)
 
 
+def _by_changes(located: np.ndarray, field: Field, coefficients: Array, changes: Array) -> Array:
+    """The slopes of ln f at each node (rows) along each direction of ``changes``."""
+    dense = np.zeros((located[..., 0].size, changes.shape[2]))
+    _along_changes(located, np.ones(len(dense), np.float32), field, coefficients, changes, dense)
+    return dense
+
+
+@inline
+def _terms(along: float, across: float, cells: int, terms: Array, places: Array) -> None:
+    """End ``terms`` with a node's nine B-splines, and ``places`` with their coefficients'."""
+    x, t, start = splines(along, cells), splines(across, TURNS), len(terms) - 9
+    for k in range(9):
+        terms[start + k] = x[1 + k // 3] * t[1 + k % 3]
+        places[start + k] = start + (int(x[0]) + k // 3) * WIDTH + int(t[0]) + k % 3
+
+
+@kernel(*[SINGLES] * 4, given(2), types.float32[:, ::1], types.float32[:, :, ::1])
+def _add_mapped(
+    along: Array,
+    across: Array,
+    spikes: Array,
+    weights: Array,
+    dense: Array,
+    matrix: Array,
+    out: Array,
+) -> None:
+    start = dense.shape[1] + 1
+    cells, terms = (out.shape[1] - start - 1) // WIDTH - 2, np.ones(start + 10)
+    places = np.arange(start + 10)
+    for n in range(len(weights)):
+        for k in range(start - 1):
+            terms[k + 1] = dense[n, k]
+        terms[start], row = spikes[n], matrix[n % len(matrix)]
+        _terms(along[n], across[n], cells, terms, places)
+        for k in range(len(terms)):
+            factor, own = np.float32(weights[n] * terms[k]), out[n // len(matrix), places[k]]
+            if abs(factor) > 1e-19:
+                for column in range(len(row)):
+                    own[column] += factor * row[column]
+
+
+def mapped(
+    located: np.ndarray,
+    weights: np.ndarray,
+    field: Field,
+    coefficients: Array,
+    changes: Array,
+    matrix: np.ndarray,
+) -> np.ndarray:
+    """Each row of weights times a matrix, followed by the gradient of that if they go as f.
+
+    The shape is (rows, 1 + parameters, the matrix's columns), in single precision.
+    """
+    size = 1 + changes.shape[2] + len(coefficients)
+    out = np.zeros((len(weights), size, matrix.shape[1]), np.float32)
+
+    def work(k: slice) -> None:
+        own = columns(located[k], ALONG, ACROSS, SPIKE)
+        dense = _by_changes(located[k], field, coefficients, changes)
+        _add_mapped(*own, weights[k].ravel(), dense, matrix, out[k])
+
+    map_chunks(work, len(weights), max(MAPPED // matrix.size, 1))
+    return out
+
+
 @kernel(*[SINGLES] * 4, given(2), filled(2))
 def _add_squares(
     along: Array, across: Array, spikes: Array, weights: Array, dense: Array, out: Array
@@ -164,8 +232,8 @@ def squares(
     located: np.ndarray, weights: np.ndarray, field: Field, coefficients: Array, changes: Array
 ) -> Array:
     """The sum over the nodes of their weight times the outer square of the gradient of ln f."""
-    dense, size = np.zeros((weights.size, changes.shape[2])), changes.shape[2] + len(coefficients)
-    _along_changes(located, np.ones(weights.size, np.float32), field, coefficients, changes, dense)
+    dense = _by_changes(located, field, coefficients, changes)
+    size = changes.shape[2] + len(coefficients)
     out, weights = np.zeros((size, size)), weights.astype(np.float32).ravel()
     _add_squares(*columns(located, ALONG, ACROSS, SPIKE), weights, dense, out)
     return out + np.tril(out, -1).T

@@ -5,11 +5,15 @@ from numba import types
 
 from . import Array
 from .compiler import filled, given, kernel
-from .elementary import exp
+from .density import ONE, ZERO
+from .elementary import single_exp
+from .spline import HALF
 from .threads import map_chunks
 
 _OUT, _LINES = types.float32[:, ::1], types.Array(types.int64, 1, "C", readonly=True)
-ROWS = 8192  # at a time
+ROWS, BLOCK = 8192, 16  # for a thread, and in one loop over all their pairs
+HEIGHT = np.float32((8 * np.pi) ** -0.5)
+FLOOR = np.float32(1e-26)  # of each Gaussian, over its peak
 
 
 @kernel(given(2), _LINES, *[given(1)] * 3, given(2), _OUT, _OUT, filled(2))
@@ -24,31 +28,33 @@ def _blur(
     slopes: Array,
     sums: Array,
 ) -> None:
-    centres, widths2 = pairs[0], pairs[1] ** 2
-    own, moved = np.empty(len(centres)), np.empty(len(centres))
-    for i in range(len(v)):
-        speed, noise2, share = v[i], variance[i], part[i]
-        for k in range(len(centres)):
-            root, below, above = (
-                1 / np.sqrt(widths2[k] + noise2),
-                speed - centres[k],
-                speed + centres[k],
-            )
-            low, high = exp(-((below * root) ** 2) / 2) + 1e-26, exp(-((above * root) ** 2) / 2)
-            own[k] = (low + high) * root / np.sqrt(8 * np.pi)
-            moved[k] = (low * below + high * above) * root**3 / np.sqrt(8 * np.pi)
-        first, second, total, slope = (
-            table[under[i]],
-            table[min(under[i] + 1, len(table) - 1)],
-            0.0,
-            0.0,
-        )
-        for k in range(len(centres)):
-            weight = first[k] + share * (second[k] - first[k])
-            total, slope, values[i, k] = total + weight * own[k], slope + weight * moved[k], own[k]
-        for k in range(slopes.shape[1]):
-            slopes[i, k] = moved[k]
-        sums[i, 0], sums[i, 1] = total, slope
+    count, last = pairs.shape[1], len(table) - 1
+    centres, widths2, speeds, noises2, moved = np.empty((5, BLOCK * count), np.float32)
+    for n in range(BLOCK * count):
+        centres[n], widths2[n] = pairs[0, n % count], pairs[1, n % count] ** 2
+    for start in range(0, len(v), BLOCK):
+        size = min(BLOCK, len(v) - start)
+        for i in range(size):
+            speed, noise2 = np.float32(v[start + i]), np.float32(variance[start + i])
+            for n in range(np.uint64(i * count), np.uint64((i + 1) * count)):
+                speeds[n], noises2[n] = speed, noise2
+        own = values[start : start + size].ravel()
+        for n in range(len(own)):
+            root = ONE / np.sqrt(widths2[n] + noises2[n])
+            below, above = (speeds[n] - centres[n]) * root, (speeds[n] + centres[n]) * root
+            low, high = single_exp(-HALF * below * below), single_exp(-HALF * above * above)
+            low, high = low if low > FLOOR else ZERO, high if high > FLOOR else ZERO
+            own[n] = (low + high + FLOOR) * root * HEIGHT
+            moved[n] = (low * below + high * above) * root * root * HEIGHT
+        for i in range(start, start + size):
+            first, at = np.uint64(under[i]), np.uint64((i - start) * count)
+            second, share, total, slope = np.uint64(min(under[i] + 1, last)), part[i], 0.0, 0.0
+            for k in range(np.uint64(count)):
+                weight = table[first, k] + share * (table[second, k] - table[first, k])
+                total, slope = total + weight * own[at + k], slope + weight * moved[at + k]
+            for k in range(np.uint64(slopes.shape[1])):
+                slopes[i, k] = moved[at + k]
+            sums[i, 0], sums[i, 1] = total, slope
 
 
 def blurred(

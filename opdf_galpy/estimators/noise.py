@@ -18,8 +18,8 @@ from ..core.density import KINETIC, MOMENTUM, PLACE, locate
 from ..core.spline import evaluate
 from ..core.threads import map_chunks, one_blas_thread
 from ..posterior.climb import Potentials, settle
-from ..posterior.fitting import pilots_of, quadratic_surface, summit
-from ..posterior.likelihood import Grids, Likelihood, Trial
+from ..posterior.fitting import pilot_of, quadratic_surface, summit
+from ..posterior.likelihood import Grids, Likelihood, Trial, fewer
 from ..posterior.marginal import Marginal
 from ..posterior.node_rows import NodeRows
 from ..posterior.point import Point
@@ -116,7 +116,7 @@ def corrected(population: Population, profile: Profile) -> Population:
     whole = Likelihood(sample, RadialGrid([sample]), level=LEVEL)
     mass, own = profile.mass(whole.radial.radii), whole.start
     with one_blas_thread():
-        for likelihood in [*pilots_of([whole]), whole]:
+        for likelihood in [*fewer([whole], pilot_of), whole]:
             own = (point := settle(Trial(Grids(likelihood, mass, own), mass), own)[0]).own
         drawn = _imputed(population, point, [(mass, own)], copies, np.random.default_rng(0))
     _DRAWN[population.source] = profile, population.size, list(drawn.parts)

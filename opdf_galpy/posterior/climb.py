@@ -62,9 +62,9 @@ def _ascend(
     return best, done, (found.hess_inv + found.hess_inv.T) / 2.2 + np.eye(len(root)) / 11
 
 
-def rise_left(point: "Point | Joint", root: Array) -> float:
+def rise_left(gradient: Array, root: Array) -> float:
     """The rise of the value that Newton's method still expects."""
-    whitened = linalg.solve_triangular(root, point.gradient, lower=True, check_finite=False)
+    whitened = linalg.solve_triangular(root, gradient, lower=True, check_finite=False)
     return float(whitened @ whitened / 2)
 
 
@@ -86,7 +86,7 @@ def settle(
             lambda own: Point(trial, own), point, root, 0.12 * slack, learnt
         )
         root = root_of(point.information)
-        if done or rise_left(point, root) < 0.01 * slack**2:
+        if done or rise_left(point.gradient, root) < 0.01 * slack**2:
             break
         learnt = None
     return point, root, learnt

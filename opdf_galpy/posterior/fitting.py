@@ -17,7 +17,7 @@ from .climb import Joint, Potentials, climb
 from .drawn import DRAWS, MOST_TRIES, Drawn
 from .draws import Cloud, Function, Mixture, Straight, evenly
 from .frame import Frame
-from .likelihood import Likelihood
+from .likelihood import Likelihood, fewer
 from .marginal import Marginal, Peak, Quadratic
 from .point import Point
 from .quadratic import MassSurface
@@ -61,19 +61,11 @@ def _start(potentials: Potentials, mass: float) -> Array:
     return quadratic_surface(potentials, pull).minimum(x)
 
 
-def pilots_of(likelihoods: Sequence[Likelihood]) -> list[Likelihood]:
-    """Those of a share of the rows, if there are many and a share has the same parameters."""
-    pilots = []
-    for each in likelihoods:
-        size, share = (
-            len(each.sample.rows),
-            each.sample.look.members.sum() / each.sample.weight.sum(),
-        )
-        count = int(max(PILOT / np.clip(share, 1e-3, 1), size / 8))
-        pilots.append(each.of(each.sample.thinned(count)) if size > 3.5 * count else each)
-    if pilots == list(likelihoods):
-        return []
-    return pilots * all(a.slices == b.slices for a, b in zip(pilots, likelihoods, strict=True))
+def pilot_of(sample: Sample) -> Sample:
+    """A share of the rows, if there are many."""
+    size, share = len(sample.rows), sample.look.members.sum() / sample.weight.sum()
+    count = int(max(PILOT / np.clip(share, 1e-3, 1), size / 8))
+    return sample.thinned(count) if size > 3.5 * count else sample
 
 
 def summit(potentials: Potentials, likelihoods: Sequence[Likelihood]) -> Joint:
@@ -82,7 +74,7 @@ def summit(potentials: Potentials, likelihoods: Sequence[Likelihood]) -> Joint:
     A climb that gives many rows to the interlopers is tried against one from a mass that could
     hold most of them, and all those that are certain members.
     """
-    if pilots := pilots_of(likelihoods):
+    if pilots := fewer(likelihoods, pilot_of):
         first = summit(potentials, pilots)
         return climb(potentials, likelihoods, first.x, [point.own for point in first.points])
     scales = potentials.space.scales
@@ -144,14 +136,16 @@ class Fit:
         self.among = self.potentials.radial.basis(np.array([space.scales.r_median]))[0]
         self._noise2 = min(sample.look.noise for sample in samples) ** 2
         self._floor = departure["level"] * DEX * FLOOR
-        self.frame = Frame(settings, samples, self.potentials)
+        self.frame = Frame(settings, self.potentials)
         likelihoods = [
             Likelihood(each, self.potentials.radial, anisotropy, int(each.weight.sum() > 1500))
             for each in samples
         ]
         while True:
             # Each level starts afresh, since f may have fitted the errors of coarser grids.
-            joint = self.frame.settle(summit(self.potentials, likelihoods))
+            some = fewer(likelihoods, Sample.stand_in) if settings else []
+            joint = self.frame.settle(summit(self.potentials, some or likelihoods))
+            joint = self.frame.climbed(likelihoods, joint) if some else joint
             read = [point.likelihood for point in joint.points]
             owns = [point.own for point in joint.points]
             self.marginal = Marginal(self.potentials, read, joint.x, owns)
@@ -163,7 +157,7 @@ class Fit:
                 error, peak = self._draw(walk, rng)
                 if error < KNOWN or level:
                     break
-            likelihoods = [e.of(s) for e, s in zip(self.marginal.finer, samples, strict=True)]
+            likelihoods = [each.refined() for each in likelihoods]
         radial = self.potentials.radial
         self.scatter = scatter_modes(departure, np.log(radial.anchors / space.scales.r_median))
         modes = distance_modes(samples, radial, peak.log_mass)

@@ -4,7 +4,8 @@ They move the nodes, which is too slow to do at each step of a climb. So the cli
 values, the rows are read again at values nearby, and the two alternate until they agree.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import linalg, special
 from ..core import Array
 from .blocks.base import Setting
 from .climb import Joint, Potentials, climb, root_of
-from .likelihood import Grids
+from .likelihood import Grids, Likelihood
 from .sample import Sample
 
 MOST_ROUNDS = 8
@@ -32,8 +33,8 @@ class Frame:
     settled : bool
     """
 
-    def __init__(self, blocks: list[Setting], samples: Sequence[Sample], potentials: Potentials):
-        self._blocks, self._samples, self._potentials = blocks, list(samples), potentials
+    def __init__(self, blocks: list[Setting], potentials: Potentials) -> None:
+        self._blocks, self._potentials = blocks, potentials
         self._ends = np.cumsum([0, *(len(block.steps) for block in blocks)])
         self._mean = self.values = np.concatenate([[], *(block.prior.mean for block in blocks)])
         covariances = [np.empty((0, 0)), *(block.prior.covariance for block in blocks)]
@@ -43,9 +44,9 @@ class Frame:
         self._bounds = np.hstack([np.empty((2, 0)), *(b.bounds + 0 * b.steps for b in blocks)])
         self.modes = np.empty((len(potentials.radial.anchors), 0))
 
-    def _read(self, x: Array, values: Array) -> list[Sample]:
+    def _read(self, samples: list[Sample], x: Array, values: Array) -> list[Sample]:
         """The samples as they are read at these values, in the potential at x."""
-        space, samples = self._potentials.space, self._samples
+        space = self._potentials.space
 
         def mass(r: Array) -> Array:
             return space.model.mass_function(r)(space.values(x))
@@ -54,20 +55,30 @@ class Frame:
             samples = block.applied(samples, own, mass)
         return samples
 
+    def climbed(self, given: Sequence[Likelihood], start: Joint) -> Joint:
+        """The peak for some rows as they were given, once they are read at the `values`."""
+        read = self._read([each.sample for each in given], start.x, self.values)
+        likelihoods = [each.of(sample) for each, sample in zip(given, read, strict=True)]
+        return climb(self._potentials, likelihoods, start.x, [point.own for point in start.points])
+
     def settle(self, joint: Joint) -> Joint:
         """Go on from the peak for the rows as they were given, to that for their best reading."""
         follows, potentials = any(block.follows for block in self._blocks), self._potentials
-        errors = np.inf
+        errors, given = np.inf, [point.likelihood.sample for point in joint.points]
         for index in range(MOST_ROUNDS if self._blocks else 0):
             x, owns = joint.x, [point.own for point in joint.points]
-            pairs = zip(joint.points, self._read(x, self.values), strict=True)
+            pairs = zip(joint.points, self._read(given, x, self.values), strict=True)
             joint = climb(potentials, [p.likelihood.of(sample) for p, sample in pairs], x, owns)
             moved = np.median(np.abs(potentials.log_mass(joint.x) - potentials.log_mass(x)))
             alike = not (follows and moved > ALIKE)
             if alike and errors < SURE:
                 self.settled = True
                 break
-            step = self._step(joint, x) if len(self.values) else self.values
+            step = (
+                self._step(joint, partial(self._read, given, x))
+                if len(self.values)
+                else self.values
+            )
             step = step / max(index - 1, 1)  # the slopes are noisy, so later steps only average
             step = np.clip(self.values + step, *self._bounds) - self.values
             errors = np.sqrt(step @ np.linalg.solve(self.covariance, step))
@@ -77,21 +88,21 @@ class Frame:
             self.values = self.values + step
         return joint
 
-    def _near(self, joint: Joint, x: Array, values: Array, only: int | None) -> Joint:
-        """The posterior at the same point, with one population or all read at other values."""
+    def _near(self, joint: Joint, samples: list[Sample], only: int | None) -> Joint:
+        """The posterior at the same point, with one population or all read in another way."""
         grids = [point.trial.grids for point in joint.points]
-        for index, sample in enumerate(self._read(x, values)):
+        for index, sample in enumerate(samples):
             if only in (None, index):
                 old, own = grids[index], joint.points[index].own
                 grids[index] = Grids(old.likelihood.of(sample), old.mass, own)
         return Joint(self._potentials, grids, joint.own)
 
-    def _step(self, joint: Joint, x: Array) -> Array:
+    def _step(self, joint: Joint, read: Callable[[Array], list[Sample]]) -> Array:
         """Newton's step, with all else following. It sets the `covariance` and the `modes`."""
         each, cross = [], []
         owners = [block.population for block in self._blocks for _ in block.steps]
         for change, only in zip(np.diag(self._steps), owners, strict=True):
-            low, high = (self._near(joint, x, self.values + k * change, only) for k in (-1, 1))
+            low, high = (self._near(joint, read(self.values + k * change), only) for k in (-1, 1))
             each.append(high.by_row - low.by_row)
             cross.append(high.gradient - low.gradient)
         direct, weight = np.transpose(each) / (2 * self._steps), joint.weights

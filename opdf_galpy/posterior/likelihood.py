@@ -1,6 +1,7 @@
 """A sample's rows and blocks of parameters, and the grids on which a potential is tried."""
 
 import copy
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import product
 from typing import Any, cast
@@ -124,9 +125,11 @@ class Likelihood:
 
     def of(self, sample: Sample) -> "Likelihood":
         """The same posterior for another reading of the sample."""
-        if sample.lines is not self.sample.lines or bool(sample.rewinder) != bool(self.wake):
+        before = vars(self.sample)
+        changed = {key for key, value in vars(sample).items() if value is not before.get(key)}
+        if changed - ({"rewinder"} if self.wake else set()):
             return Likelihood(sample, self.radial, self.anisotropy, self.level)
-        other = copy.copy(self)  # only the perturber's path may differ
+        other = copy.copy(self)  # a perturber's path acts only when the nodes are laid
         other.sample = sample
         return other
 
@@ -141,6 +144,14 @@ class Likelihood:
     def shifts_of(self, shift: Array) -> list[Array | None]:
         """That at the rows of each pattern, or None if it is not fitted."""
         return [shift[rows.index] if self.motions else None for rows in self.rows[0]]
+
+
+def fewer(likelihoods: Sequence[Likelihood], share: Callable[[Sample], Sample]) -> list[Likelihood]:
+    """Those of a ``share`` of each sample, or none if all are whole or a share lacks parameters."""
+    pairs = [(each, each.of(share(each.sample))) for each in likelihoods]
+    whole = all(each.sample is some.sample for each, some in pairs)
+    alike = all(each.slices == some.slices for each, some in pairs)
+    return [some for _, some in pairs if alike and not whole]
 
 
 class Grids:

@@ -1,7 +1,7 @@
 """The likelihood of a potential, with all else integrated out by Laplace's method."""
 
-from collections.abc import Sequence
-from functools import cached_property, reduce
+from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,9 @@ from scipy import linalg
 
 from ..core import Array
 from .climb import Potentials, rise_left, root_of, settle
-from .likelihood import Grids, Likelihood, Trial
+from .likelihood import Grids, Likelihood, Trial, fewer
 from .point import Point
+from .sample import Sample
 from .volume import log_volume
 
 SUSPECT = 3.0  # a rise of ln(posterior) over the central peak's
@@ -116,9 +117,9 @@ class Marginal:
         shares = np.linalg.solve(products + np.diag(bend), apart @ metric @ gaps[nearest])
         return self.peaks[nearest], shares
 
-    def settled(self, x: Array) -> list[tuple[Point, Array]]:
-        """Each population at its peak in a potential, and the root of its information."""
-        mass, log_mass, found = self.potentials.mass(x), self.potentials.log_mass(x), []
+    def _starts(self, x: Array) -> Iterator[tuple[Trial, Array, Array]]:
+        """Each population's grids in a potential, where its peak should be, and a root near it."""
+        mass, log_mass = self.potentials.mass(x), self.potentials.log_mass(x)
         near, shares = self._neighbours(log_mass)
         apart = np.array([peak.log_mass - near.log_mass for peak in self.peaks])
         for index, grids in enumerate(self._grids):
@@ -127,8 +128,13 @@ class Marginal:
             step = self.responses[index] @ (log_mass - near.log_mass - shares @ apart)
             step += shares @ [peak.owns[index] - near.owns[index] for peak in self.peaks]
             step /= max(1, np.sqrt(np.mean(step**2)) / 2)
-            start = near.owns[index] + step, near.roots[index], self._learnt[index]
-            point, root, self._learnt[index] = settle(trial, *start, self.slack)
+            yield trial, near.owns[index] + step, near.roots[index]
+
+    def settled(self, x: Array) -> list[tuple[Point, Array]]:
+        """Each population at its peak in a potential, and the root of its information."""
+        found = []
+        for index, start in enumerate(self._starts(x)):
+            point, root, self._learnt[index] = settle(*start, self._learnt[index], self.slack)
             found.append((point, root))
         return found
 
@@ -136,30 +142,45 @@ class Marginal:
         """The peak in another potential, which joins `peaks`. It may be `settled` already.
 
         One that is far over the central one may have fitted the grids' errors, so it keeps only
-        the lead that finer grids confirm.
+        the lead that finer grids confirm. If that is none, its climb's start is a better guide.
         """
-        peak = self._peak(x, found or self.settled(x))
-        if peak.height > self.peaks[0].height + SUSPECT:
-            here, there = self.refinement([self.peaks[0], peak])[0]
+        centre, peak = self.peaks[0], self._peak(x, found or self.settled(x))
+        if peak.height > centre.height + SUSPECT:
+            here, there = self.refinement([centre, peak])[0]
             peak = peak._replace(value=peak.value + min(there - here + SUSPECT / 2, 0))
+            if peak.value < centre.value and not found:
+                start = self._peak(x, [(Point(t, own), root) for t, own, root in self._starts(x)])
+                start = start._replace(value=min(start.value, centre.value))
+                peak = max(peak, start, key=lambda each: each.value)
+                self._learnt = [None] * len(self._learnt)
         self.peaks.append(peak)
         return peak
 
-    @cached_property
-    def finer(self) -> list[Likelihood]:
-        """The likelihoods on the next level of grids."""
-        return [each.refined() for each in self.likelihoods]
+    def _on(
+        self, likelihoods: Sequence[Likelihood], peaks: Sequence[Peak]
+    ) -> Iterator[list[Point]]:
+        """The populations at each of some peaks, on other grids or other rows."""
+        laid: Sequence[Grids | None] = [None] * len(likelihoods)
+        for peak in peaks:
+            mass, each = (
+                self.potentials.mass(peak.x),
+                zip(likelihoods, self._laid_for, laid, strict=True),
+            )
+            laid = grids = [
+                Grids(e, mass, own, None if self.following else g) for e, own, g in each
+            ]
+            yield [Point(Trial(g, mass), own) for g, own in zip(grids, peak.owns, strict=True)]
 
     def refinement(self, peaks: Sequence[Peak]) -> Array:
         """How much finer grids raise some peaks, and how much more as the populations follow."""
-        laid: list[Grids | None] = [None] * len(self.finer)
-        rises = []
-        for peak in peaks:
-            mass, rise = self.potentials.mass(peak.x), np.array([-peak.height, 0.0])
-            for index, likelihood in enumerate(self.finer):
-                like = None if self.following else laid[index]
-                laid[index] = grids = Grids(likelihood, mass, self._laid_for[index], like)
-                point = Point(Trial(grids, mass), peak.owns[index])
-                rise += point.value, rise_left(point, peak.roots[index])
-            rises.append(rise)
+        some, rises = fewer(self.likelihoods, Sample.stand_in), []
+        finer, coarse = [each.refined() for each in some or self.likelihoods], self._on(some, peaks)
+        for peak, points in zip(peaks, self._on(finer, peaks), strict=True):
+            height, slopes = peak.height, [point.gradient for point in points]
+            if some:  # whose own peak is elsewhere
+                before = next(coarse)
+                height = sum(point.value for point in before)
+                slopes = [own - point.gradient for own, point in zip(slopes, before, strict=True)]
+            rise = sum(point.value for point in points) - height
+            rises.append((rise, sum(map(rise_left, slopes, peak.roots))))
         return np.transpose(rises)

@@ -8,7 +8,7 @@ from scipy import special
 
 from ..core import Array
 from ..core import nodes as layout
-from ..core.density import KINETIC, MOMENTUM, SPIKE, WEIGHT, locate
+from ..core.density import AT_A_TIME, KINETIC, MOMENTUM, SPIKE, WEIGHT, locate
 from ..core.spline import differentiate, summed
 from ..core.threads import map_chunks
 from .radial import STEP, RadialGrid
@@ -20,7 +20,6 @@ from .state import TINY, State
 from .wake import Wake
 from .weights import representatives
 
-AT_A_TIME = 2**17  # nodes
 SETS = 509  # of nodes, which the rows take in turn
 
 

@@ -167,6 +167,13 @@ class Sample:
         thinning = self.thinning * len(self.rows) / count
         return self.changed(lines=self.lines.take(kept), look=look, thinning=thinning, **cut)
 
+    def stand_in(self) -> "Sample":
+        """Of a sample far past saturation, as many rows as it is worth, with all its weight."""
+        if self.tempering == 1 or len(self.rows) < 2 * SATURATED:
+            return self
+        some = self.thinned(SATURATED)
+        return some.changed(weight=some.weight * len(self.rows) / SATURATED)
+
     def unscored(self) -> "Sample":
         """The rows in the likelihood, with the weight that the orbit score took given back."""
         return self.changed(weight=self.weight * len(self.rows) / (self.size * (1 - self.scored)))

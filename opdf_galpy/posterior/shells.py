@@ -64,6 +64,7 @@ class Projection(NamedTuple):
     centres: Array
     widths: Array
     matrix: Array  # the share of each node (columns) in each pair, for each tilt in turn
+    by_node: np.ndarray  # its transpose, in single precision
 
 
 @functools.cache
@@ -94,7 +95,8 @@ def projection_of(level: int) -> Projection:
     )
     matrix = np.ascontiguousarray(matrix.reshape(len(cosines) * len(y), -1))
     shrink = 1 / np.sqrt(1 + (1 / 6 + 0.6**2) * step**2)
-    return Projection(centres * shrink, 0.6 * step * CORE * np.cosh(y) * shrink, matrix)
+    widths, by_node = 0.6 * step * CORE * np.cosh(y), np.ascontiguousarray(matrix.T, np.float32)
+    return Projection(centres * shrink, widths * shrink, matrix, by_node)
 
 
 class Shells:

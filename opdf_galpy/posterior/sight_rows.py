@@ -85,9 +85,8 @@ class SightRows(Rows):
 
     def _tables(self, state: State) -> np.ndarray:
         """The shells' projections over their densities, followed by the gradient of each."""
-        each = state.by_node(state.shares).reshape(*state.f.shape, -1)
-        each = np.concatenate([state.shares[..., None], each], axis=2)
-        return self._projection.matrix.astype(np.float32) @ each
+        tables, pairs = state.mapped(self._projection.by_node), len(self._projection.centres)
+        return np.ascontiguousarray(tables.reshape(*tables.shape[:2], -1, pairs).swapaxes(1, 2))
 
     def _along(self, state: State, tables: np.ndarray, mixings: Array, views: Array) -> np.ndarray:
         """The tables along some lines, over their totals."""
@@ -95,7 +94,7 @@ class SightRows(Rows):
         weights = mixings * np.repeat(state.density, mixings.shape[1] // len(state.f)) / totals
         weights = np.where(weights > 1e-12, weights, 0).astype(np.float32)
         both = weights @ tables.reshape(mixings.shape[1], -1)
-        return both.reshape(len(views), -1, tables.shape[2])
+        return both.reshape(len(views), *tables.shape[2:]).mT
 
     def by_total(self, state: State, rows: np.ndarray) -> Array:
         views = self._views(rows)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core import Array
 from ..core.density import Field
-from ..core.gradients import gradients, squares
+from ..core.gradients import gradients, mapped, squares
 from ..core.spline import evaluate
 
 TINY = 1e-280
@@ -58,6 +58,7 @@ class State:
         """The gradient of each shell's density."""
         return self.sums(self.shares) * self.density[:, None]
 
-    def by_node(self, weights: np.ndarray) -> np.ndarray:
-        """The gradient of ln f at every node, times its weight, in single precision."""
-        return self.sums(weights.reshape(-1, 1)).astype(np.float32)
+    def mapped(self, matrix: np.ndarray) -> np.ndarray:
+        """Each shell's `shares` times a matrix, followed by the gradient of that as f changes."""
+        given = self.field, self.coefficients, self.changes
+        return mapped(self.located, self.shares, *given, matrix)

@@ -28,5 +28,5 @@ def settings_of(samples: Sequence[Sample], sun: Any, perturber: Any) -> list[Set
         scale = sample.record.get("distance_scale")
         blocks += [DistanceScale(samples, index)] if scale else []
         uncertain = (scale and scale[1]) or (sun and sun.velocity is not None)
-        blocks += [Spin(samples, index)] if uncertain and sample.from_the_sun else []
+        blocks += [Spin(index)] if uncertain and sample.from_the_sun else []
     return blocks + ([Perturber(samples, perturber)] if perturber else [])

@@ -70,12 +70,12 @@ class Spin(Setting):
     name, prior, steps = "spin", Gaussian.of(SPIN), np.array([5.0])
     population: int
 
-    def __init__(self, samples: Sequence[Sample], index: int) -> None:
-        sample, self.population = samples[index], index
-        x, y, _ = np.nan_to_num(sample.column("position")).T
-        self._along = np.column_stack([y, -x, 0 * x]) / (np.hypot(x, y)[:, None] + 1e-100)
+    def __init__(self, index: int) -> None:
+        self.population = index
 
     def applied(self, samples: list[Sample], values: Array, _: Any) -> list[Sample]:
-        samples = list(samples)
-        samples[self.population] = _boosted(samples[self.population], -values[0] * self._along)
+        samples, sample = list(samples), samples[self.population]
+        x, y, z = np.nan_to_num(sample.column("position")).T
+        along = np.column_stack([y, -x, 0 * z]) / (np.hypot(x, y)[:, None] + 1e-100)
+        samples[self.population] = _boosted(sample, -values[0] * along)
         return samples
