@@ -70,6 +70,7 @@ def features(size, errors, folder):
         "`studies.phase_profile`": lambda: studies.phase_profile(stars, TRUTH),
         "`studies.phase_marks`": lambda: studies.phase_marks(stars),
         "`tracer_mass`": lambda: repr(opdf.tracer_mass(stars, alpha=0.5)),
+        "`opdf fit`": command("fit"),
         "`opdf fit --output --plot`": command(
             "fit", "--output", folder / "a.ecsv", "--plot", folder / "a.png"
         ),

@@ -13,6 +13,7 @@ import astropy.coordinates as coords
 import astropy.units as u
 import numpy as np
 import steady
+import sweep
 from scipy import special
 
 import opdf_galpy as opdf
@@ -113,9 +114,21 @@ def radial_trial(seed):
     return mass_inside(result, r, halo.mass(r.value) * u.Msun)
 
 
+def unseen_trial(seed):
+    tracers, model, halo, r, _, options = sweep.from_the_sun(
+        np.random.default_rng([8, seed]), "no velocity"
+    )
+    result = opdf.fit(tracers, model, scatter=0, **options)
+    return mass_inside(result, r * u.kpc, halo.mass(r) * u.Msun)
+
+
 def radial(trials):
     header(["", *SUMMARY])
     line(["1,000 stars with β = 0.9 and no velocities", *summary(trials(radial_trial, 30))])
+    rows = trials(unseen_trial, 240)
+    line(["any survey with no velocities", *summary(rows)])
+    far = rows[np.abs(rows[:, 0]) > 3 * rows[:, 1]]
+    print("Off by over three errors:", ", ".join(f"{m:+.2f} ± {e:.2f}" for m, e in far[:, :2]))
 
 
 def cored(_):

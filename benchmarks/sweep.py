@@ -39,12 +39,13 @@ from surveys import survey_of_the_halo
 import opdf_galpy as opdf
 
 
-def from_the_sun(rng):
+def from_the_sun(rng, given=None):
     halo = Halo(log_uniform(rng, 5e11, 2e12), 10 * 10 ** rng.normal(0, 0.15), 1.0)
     count, inner = int(log_uniform(rng, 25, 3000)), rng.uniform(10, 25)
     outer = inner * log_uniform(rng, 3, 12)
     x, v = steady_state(halo, rng, 40 * count, inner, (3.0, 4.8), (inner / 2.5, outer * 2.5))
     data = rng.choice(["exact", "6D", "no velocity", "no motions", "near motions", "gaps"])
+    data = given or data
     sky = on_the_sky(x, v)
     vary = np.exp(0.3 * rng.normal(size=len(x))) * (data != "exact")
     motion = log_uniform(rng, 0.02, 0.3) * vary
@@ -157,7 +158,8 @@ def binary_velocities(rng, count):
 def as_it_comes(rng, data=None, sigma=None, count=None):
     """A dwarf with two chemical populations, seen through a foreground, with all that is said of it
     known only to within its error."""
-    data = data or rng.choice(["a tenth", "labels", "two populations", "binaries", "turning"])
+    kinds = ["a tenth", "labels", "two populations", "binaries", "turning", "spurious"]
+    data = data or rng.choice(kinds)
     halo = Halo(log_uniform(rng, 1e8, 1e10), 15 * 10 ** rng.normal(0, 0.15), rng.uniform(0, 1.3))
     size, share = halo.scale * log_uniform(rng, 0.08, 0.5), rng.uniform(0.3, 0.7)
     parts = [
@@ -185,6 +187,9 @@ def as_it_comes(rng, data=None, sigma=None, count=None):
     speed, light = v[:count, 0].copy(), np.hypot(*x[count : count + 5000, 1:].T)
     if data == "binaries":
         speed += binary_velocities(rng, count) * (rng.random(count) < 0.5)
+    if data == "spurious":  # some members' velocities are nonsense
+        spoilt = rng.random(count) < rng.uniform(0.01, 0.06)
+        speed += spoilt * rng.normal(0, rng.uniform(60, 200), count)
     if data == "turning" and rng.random() < 0.5:  # tides shear it
         speed += rng.uniform(0, 0.4) * sigma * x[:count, 1] / radius
     elif data == "turning":  # or some of its orbits are reversed

@@ -125,11 +125,11 @@ class Point:
         if np.ndim(log_density):
             log_other = log_other + likelihood.log_place[index]
         stated = foreground.stated[index]
-        odds, odds_slopes = foreground.odds(own, index, stated, self._contrast[index])
+        odds, odds_slopes, by_contrast = foreground.odds(own, index, stated, self._contrast[index])
         total, chance, by_odds = mix(log_member, log_other, odds)
         members, by_values = chance * members, by_values * (1 - chance)[:, None]
         by_values += by_odds[:, None] * odds_slopes
-        by_numbers = members - split * (chance + foreground.even * by_odds)
+        by_numbers = members - split * (chance - by_contrast * by_odds)
         return Mixed(total, chance, members, others * (1 - chance), by_numbers, by_values, terms)
 
     def beforehand(self, index: np.ndarray) -> Mixed:

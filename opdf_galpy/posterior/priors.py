@@ -44,7 +44,7 @@ ROUGHNESS = 0.04  # of ln f about any smooth form, which 1 / 0.04² exact tracer
 SATURATED = 20_000  # tracers of a real system, beyond which more only show how far it is from ideal
 
 # ln of the odds that a row is an interloper.
-STRAYS = -6.0, 1.5  # among tracers that were picked by their distances
+STRAYS = -6.0, 1.5  # whatever its place
 FIELD = -3.0, 2.5  # over the field of a distant host, in spectra or in photometry
 POWER = -1.0, 1.5  # ln of the excess over 1 of the power to which stated odds are raised
 DEGREES = 10.0, 3.0  # of the Student distributions of a disc's and a halo's velocities

@@ -75,13 +75,17 @@ def test_weights_over_eight_decades():
 
 
 def test_useless_proper_motions_are_as_good_as_none():
-    seen, r = from_the_sun(500, pm_error=1e3 * MASYR), 70 * u.kpc
-    none = opdf.Tracers.from_table(seen.observables, columns=dict.fromkeys(PROPER_MOTION))
-    useless, without = (
-        ideal(each, opdf.NFW(), complete=True) for each in (seen, none.within(*WINDOW))
-    )
-    assert holds(without.enclosed_mass_interval(r), useless.enclosed_mass(r))
-    assert width(useless, r) == pytest.approx(width(without, r), rel=0.35)
+    r, ratios = 70 * u.kpc, []
+    for seed in range(3):
+        seen = from_the_sun(500, seed, pm_error=1e3 * MASYR)
+        none = opdf.Tracers.from_table(seen.observables, columns=dict.fromkeys(PROPER_MOTION))
+        useless, without = (
+            ideal(each, opdf.NFW(), complete=True) for each in (seen, none.within(*WINDOW))
+        )
+        assert holds(without.enclosed_mass_interval(r), useless.enclosed_mass(r))
+        ratios.append(width(useless, r) / width(without, r))
+    # The prior sets the anisotropy here, so the two kinds of row differ by Laplace's error.
+    assert np.mean(ratios) == pytest.approx(1, abs=0.35)
 
 
 def test_very_radial_orbits_give_the_mass():

@@ -55,6 +55,16 @@ def test_a_tenth_of_the_field_is_found_and_metallicity_sharpens_who_they_are(unc
     assert label["scatter"] == pytest.approx(0.3, abs=0.07)
 
 
+def test_sculptors_fast_stars_are_interlopers_even_where_members_crowd(data):
+    columns = {"ra": "col1", "dec": "col2", "radial_velocity": "col7"}
+    columns |= {"radial_velocity_error": "col8"}
+    host = {"ra": 15.0375, "dec": -33.7083, "distance": 86}
+    stars = opdf.Tracers.read(data / "dwarfs/sculptor_spec.dat", columns=columns, host=host)
+    result = opdf.fit(stars.with_density(9.4 * u.arcmin), opdf.GeneralisedNFW())
+    fast = np.abs(stars.v_los_rest - np.median(stars.v_los_rest)) > 70 * KMS  # seven dispersions
+    assert result.membership[fast].max() < 0.2
+
+
 def test_memberships_follow_the_rows_that_were_given():
     table = field(60, 20)
     table = vstack([table, table[:10]])
@@ -237,14 +247,14 @@ def test_uncut_draco_has_its_published_annihilation(data):
 
 
 def test_velocities_across_the_sky_of_a_projected_table_are_used():
-    true = dwarf(300, beta=0.5)
-    (x, y, _), (v_x, v_y, v_z) = true.position.value.T, true.velocity.value.T
-    table = {"projected_r": np.hypot(x, y) * u.kpc, "v_los_rest": v_z * KMS}
-    across = (v_x + 1j * v_y) * np.exp(-1j * np.arctan2(y, x))
-    more = {"v_sky_r": across.real, "v_sky_t": across.imag}
-    one, three = (
-        ideal(opdf.Tracers.from_table(t).with_density("sample"), opdf.NFW())
-        for t in (table, table | more)
-    )
-    assert_recovered(three, R, 0.85 * width(one, R), DWARF)
+    results = []
+    for seed in range(3):
+        true = dwarf(300, seed, beta=0.5)
+        (x, y, _), (v_x, v_y, v_z) = true.position.value.T, true.velocity.value.T
+        table = {"projected_r": np.hypot(x, y) * u.kpc, "v_los_rest": v_z * KMS}
+        across = (v_x + 1j * v_y) * np.exp(-1j * np.arctan2(y, x))
+        stars = opdf.Tracers.from_table(table | {"v_sky_r": across.real, "v_sky_t": across.imag})
+        results.append(three := ideal(stars.with_density("sample"), opdf.NFW()))
+    one = ideal(opdf.Tracers.from_table(table).with_density("sample"), opdf.NFW())
+    assert_unbiased(results, R, 0.85 * width(one, R), DWARF)
     assert three.anisotropy(R) == pytest.approx(0.5, abs=0.2)

@@ -141,6 +141,16 @@ def test_a_rows_likelihood_adds_up_to_one_over_all_velocities():
     assert np.trapezoid(np.exp(mixed.log_likelihood), v) == pytest.approx(1, abs=0.005)
 
 
+def test_a_peak_that_finer_grids_refute_leaves_no_hole(monkeypatch):
+    marginal = opdf.Objective(from_the_sun(200), opdf.NFW()).solution.fit.marginal
+    honest = marginal.add(x := marginal.peaks[0].x + np.array([0.2, 0.1]))
+    monkeypatch.setattr("opdf_galpy.posterior.marginal.SUSPECT", -100)
+    monkeypatch.setattr(marginal, "refinement", lambda _: np.array([[0, -600], [0, 0]]))
+    assert marginal.add(x).value == pytest.approx(
+        min(honest.value, marginal.peaks[0].value), abs=0.3
+    )
+
+
 def test_the_chance_of_lying_under_many_walls_is_that_of_monte_carlo():
     rng = np.random.default_rng(0)
     mixing = 2 * rng.normal(size=(20, 6))

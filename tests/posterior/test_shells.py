@@ -50,7 +50,7 @@ def test_the_density_of_a_plummer_sphere():
 
 @pytest.mark.parametrize(("radial", "across"), [(0.6, 0.6), (0.8, 0.35), (0.4, 0.7)])
 def test_a_gaussian_ellipsoid_projects_to_a_gaussian_at_every_tilt(radial, across):
-    (shells, _, volumes), (centres, widths, matrix) = shells_of(1), projection_of(0)
+    (shells, _, volumes), (centres, widths, matrix, _) = shells_of(1), projection_of(0)
     f = volumes[0] * np.exp(-(shells.v_r2 / radial**2 + shells.v_t2 / across**2) / 2)
     shares, tilts = (matrix @ f / f.sum()).reshape(-1, len(centres)), shells.rule.tilts
     variance = radial**2 * (1 - tilts) + across**2 * tilts
@@ -67,7 +67,7 @@ def test_a_plummer_sphere_on_the_sky():
     (shells, f, _), impact = plummer(), np.array([0.03, 0.3, 1, 3])
     lines = np.column_stack([impact, [[1e6, 0, 1e6]] * len(impact)])
     slices = slice_volumes(lines, np.tile([[-1.0, 1], [0, 0]], (len(impact), 1, 1)), shells.edges)
-    centres, widths, matrix = projection_of(0)
+    centres, widths, matrix, _ = projection_of(0)
     shares = mixing(slices, impact, shells) @ (f @ matrix.T).reshape(-1, len(centres))
     surface = shares.sum(axis=1) * (1 + impact**2) ** 2
     # The coarsest grid's shells and patches set these errors. A fit refines it where they matter.

@@ -8,7 +8,7 @@ from scipy.interpolate import BSpline, NdBSpline
 
 from opdf_galpy.core import density
 from opdf_galpy.core.density import KINETIC, MOMENTUM, SPAN, TURNS, WEIGHT
-from opdf_galpy.core.gradients import gradients, squares
+from opdf_galpy.core.gradients import gradients, mapped, squares
 from opdf_galpy.core.mixture import mixed
 from opdf_galpy.core.spline import differentiate, evaluate, summed
 
@@ -114,6 +114,10 @@ def test_sums_and_squares_are_those_of_the_nodes_one_by_one():
     assert rows == pytest.approx((each * weights[:, None]).reshape(4, 300, -1).sum(1), 1e-4, 1e-3)
     found = squares(located, weights, *given)
     assert found == pytest.approx(each.T * weights @ each, rel=1e-4, abs=1e-4)
+    matrix, weights = rng.random((300, 5), np.float32), weights.astype(np.float32).reshape(4, -1)
+    terms = np.column_stack([np.ones(1200), each]).reshape(4, 300, -1) * weights[..., None]
+    found = mapped(located.reshape(4, 300, -1), weights, *given, matrix)
+    assert found == pytest.approx(terms.mT @ matrix, rel=1e-4, abs=1e-3)
 
 
 def test_a_mixture_is_scipys_and_keeps_a_nan():

@@ -42,10 +42,11 @@ class Foreground(Block):
     """Interlopers. The first parameter sets their odds.
 
     About a host that is seen from outside they are `even` on the sky, so a row's odds go as one
-    over the members' surface density. Their velocities along the line of sight are then a disc and
-    a halo, whose balance, centres and widths are fitted, as is their width across the sky. Among
-    other tracers they are rare strays, in one broad distribution. No width may fall far under its
-    prior, or the foreground could pass for a part of the host.
+    over the members' surface density. To those are added strays, which go as the members do:
+    spurious velocities, or more targets where the members crowd. The velocities along the line of
+    sight are then a disc and a halo, whose balance, centres and widths are fitted, as is their
+    width across the sky. Among other tracers there are only strays, in one broad distribution. No
+    width may fall far under its prior, or the foreground could pass for a part of the host.
 
     Stated memberships give each row its odds. Catalogues' are often too hedged, so the fit may
     raise all the odds to one power over 1. That keeps every row on its side of a half.
@@ -76,6 +77,7 @@ class Foreground(Block):
             pairs["disc width"] = excess[0], priors.WIDTH_SCATTER
             pairs["halo width"] = excess[1], priors.WIDTH_SCATTER
             pairs["sky width"] = np.log(widths[1]), priors.SKY_SCATTER
+            pairs |= {"strays": priors.STRAYS} if self.even else {}
         self.names, self.prior = list(pairs), Gaussian.of(*pairs.values())
         self._start = self.prior.mean.copy()
         if self._field and (found := sample.look.found):
@@ -93,16 +95,19 @@ class Foreground(Block):
 
     def odds(
         self, values: Array, rows: Rows, stated: Array, log_contrast: Any
-    ) -> tuple[Array, Array]:
-        """ln of some rows' odds, and its slopes with the parameters (columns).
+    ) -> tuple[Array, Array, Array | float]:
+        """ln of some rows' odds, its slopes with the parameters (columns), and with the contrast.
 
         The rows have these ``stated`` odds, and members so much denser than over the field.
         """
         first = np.arange(len(values)) == 0
+        if self.even:
+            total, shares = mixed(np.array([values[0] - log_contrast, values[-1] + stated]))
+            return total, shares.T @ np.array([first, first[::-1]], float), -shares[0]
         if "odds" in self.names:
-            return values[0] + stated - self.even * log_contrast, first
+            return values[0] + stated, first, 0.0
         slope = stated * np.exp(values[:1]).sum()
-        return stated + slope, np.multiply.outer(slope, first)
+        return stated + slope, np.multiply.outer(slope, first), 0.0
 
     def density(
         self,
@@ -124,7 +129,7 @@ class Foreground(Block):
         slopes = np.zeros((len(values), len(total)))
         if self._field:  # in the order of the names, after the odds
             balance = owned[0] - self._parts(values)[0][0]
-            slopes[1:] = balance, *(by_part * owned).reshape(4, -1), across
+            slopes[1:7] = balance, *(by_part * owned).reshape(4, -1), across
         return total, owned, slopes.T
 
     def _parted(self, values: Array, velocity: Array, variance: Array) -> tuple[Array, ...]:

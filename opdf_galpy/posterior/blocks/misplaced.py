@@ -59,11 +59,11 @@ class Misplaced(Foreground):
         x = self._x[rows] * (self._views is None)
         return np.array([values[0] + 0 * x, values[1] + values[2] * x]), x
 
-    def odds(self, values: Array, rows: Rows, *_: object) -> tuple[Array, Array]:
+    def odds(self, values: Array, rows: Rows, *_: object) -> tuple[Array, Array, float]:
         each, x = self._each_odds(values, rows)
         (total, shares), slopes = mixed(each), np.zeros((len(values), len(x)))
         slopes[:3] = *shares, shares[1] * x
-        return total, slopes.T
+        return total, slopes.T, 0.0
 
     def _places(self, power: float, rows: Rows) -> tuple[Array, Array]:
         """ln of the density of their radii over that of strays, and its slope with the power."""
