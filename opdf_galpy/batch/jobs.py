@@ -15,9 +15,9 @@ from ..readers.haloes.catalogue import HaloCatalogue
 from ..readers.snapshot.chunked import ChunkedTracers
 from ..readers.snapshot.opening import is_snapshot
 from ..readers.table.bundled import COLLECTIONS
-from ..tracers.limits import cut_to, pair_of, window_of
 from ..tracers.naming import listing
 from ..tracers.tracers import Tracers
+from ..tracers.window import cut_to, pair_of, window_of
 from .manifest import read_manifest
 from .stamps import digest
 

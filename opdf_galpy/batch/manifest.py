@@ -13,8 +13,8 @@ from ..readers.table.formats import existing, read_table
 from ..readers.table.questions import unused
 from ..readers.table.reading import Reader, Reading
 from ..readers.table.vocabulary import Field, is_name
+from ..tracers.arguments import text_of
 from ..tracers.naming import listing
-from ..tracers.rows import text_of
 from ..units import KMS, KPC
 
 MANIFEST = {

@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
     """Fit, write the table, and say how it went."""
     from ..batch.jobs import FileReader
     from ..batch.run import fit_batch
-    from ..tracers.limits import window_of
+    from ..tracers.window import window_of
 
     if args.scheduler and args.workers is not None:
         raise ValueError("--workers is for local processes: a --scheduler has its own")

@@ -106,8 +106,8 @@ def add_stars(add: Any) -> None:
 def selected(tracers: Tracers, args: argparse.Namespace, window: Any = None) -> Tracers:
     """Apply the options that select tracers."""
     from ..tracers.groups import group_by_host
-    from ..tracers.limits import cut_to
     from ..tracers.sagittarius import in_sagittarius
+    from ..tracers.window import cut_to
     from ..units import KPC
 
     if args.group_by_host is not None:

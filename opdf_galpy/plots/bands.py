@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from ..core import Array
 from ..inference.report import span
 from ..inference.result import FitResult
-from ..tracers.limits import closed_window
+from ..tracers.window import closed_window
 from ..units import KPC
 from .labels import LEGEND, RADIUS, log_ticks
 

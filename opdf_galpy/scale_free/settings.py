@@ -9,7 +9,7 @@ import numpy as np
 from ..potentials.libraries.adapter import as_profile
 from ..potentials.models.template import Template
 from ..potentials.profiles.profile import Profile
-from ..tracers.limits import closed_window
+from ..tracers.window import closed_window
 from ..units import KPC, number, positive
 
 

@@ -8,6 +8,7 @@ from astropy.table import QTable
 from ..core import Array
 from ..core.block import Orbits
 from ..core.phases import crossings
+from ..display import rounded
 from ..estimators.noise import corrected, is_noisy
 from ..estimators.phases import resolve
 from ..estimators.population import joined, prepare
@@ -21,14 +22,6 @@ from ..units import KMS, KPC
 
 UNITS = {"r": KPC, "energy": KMS**2, "angular_momentum": KPC * KMS}
 FEWEST = 5  # tracers in a bin
-
-
-def rounded(table: QTable) -> QTable:
-    """Make a table print its numbers to four digits."""
-    for column in table.itercols():
-        if column.dtype.kind == "f":
-            column.info.format = ".4g"
-    return table
 
 
 def coordinate(by: str, orbits: Orbits, profile: Profile) -> Array:

@@ -10,13 +10,13 @@ import numpy as np
 from astropy.table import QTable, Table
 
 from ..core import Array
+from ..display import rounded
 from ..inference.notes import at_bounds
 from ..inference.result import FitResult
 from ..inference.uncertainty.regions import quantile
 from ..potentials.libraries.adapter import as_profile
 from ..tracers.naming import listing
 from ..units import KPC, strip
-from .diagnostics import rounded
 from .truth import true_value
 
 BIAS = "half_mass_bias"

@@ -10,6 +10,7 @@ from astropy.table import QTable
 from scipy import optimize, special
 
 from ..core import Array
+from ..display import rounded
 from ..estimators.population import prepare
 from ..inference.fitting import fit
 from ..inference.uncertainty.intervals import LEVEL
@@ -22,7 +23,6 @@ from ..potentials.profiles.profile import TabulatedProfile
 from ..progress import progress
 from ..tracers.tracers import Tracers
 from ..units import KPC, MSUN, strip
-from .diagnostics import rounded
 
 FEWEST = 15  # tracers in a shell
 MAX_SHELLS = 200

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..scale_free import MassEstimate, tracer_mass
 from ..scale_free.settings import number, profile_of
-from ..tracers.rows import each, vector
+from ..tracers.arguments import each, vector
 from ..tracers.tracers import Tracers
 from ..units import KPC, MSUN, G, positive, strip
 from .mocks import draws

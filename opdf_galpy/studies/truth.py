@@ -17,8 +17,8 @@ from ..potentials.models.template import Template
 from ..potentials.profiles import from_data
 from ..potentials.profiles.definitions import MassDefinition, as_definition
 from ..potentials.profiles.profile import ScaledProfile
-from ..tracers.limits import window_of
 from ..tracers.tracers import Tracers
+from ..tracers.window import window_of
 from ..units import KPC, MSUN, strip
 
 REACH = 100.0  # how far beyond the particles, as a factor, a scale radius is sought

@@ -6,15 +6,15 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable
 
+from ..display import rounded
 from ..estimators.methods import DEFAULT
 from ..inference.fitting import fit
 from ..inference.survey import perturbed
 from ..potentials.models.model import Model
 from ..progress import progress
 from ..tracers.guards import vetted
-from ..tracers.limits import cut_to, range_of
+from ..tracers.window import cut_to, range_of
 from ..units import KPC, MSUN, check_level, strip
-from .diagnostics import rounded
 
 MOST = 100  # edges, and radii
 UNITS = {"inner": KPC, "outer": KPC, "radius": KPC}

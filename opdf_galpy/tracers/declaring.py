@@ -9,6 +9,7 @@ import numpy as np
 
 from ..potentials.models.priors import gaussian_of
 from ..units import KPC
+from .arguments import checked_membership, label_rows
 from .completeness import Completeness
 from .density import density_of
 from .gaps import missing
@@ -16,7 +17,7 @@ from .labels import labelled
 from .limits import limit_rows, magnitude_limits
 from .naming import by_name, refuse
 from .radial_density import PowerLaw, radial_density_of
-from .rows import checked_membership, label_rows, without
+from .rows import without
 from .selecting import Selecting
 
 

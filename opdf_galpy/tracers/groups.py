@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .arguments import text_of
 from .naming import plain_names
-from .rows import text_of
 from .tracers import Tracers
 
 

@@ -10,7 +10,6 @@ from astropy.table import QTable
 
 from .density import Density
 from .gaps import gaps_of, missing
-from .limits import in_kpc
 from .naming import listing, names_of
 from .noise import Noise, noise_of
 from .radial_density import RadialDensity
@@ -18,6 +17,7 @@ from .rows import Rows, count_of
 from .schema import COLUMNS, OBSERVABLES, require_declared
 from .sightlines import Sightlines, sightlines_of
 from .vectors import Observer
+from .window import in_kpc
 
 Range = tuple[float, float]
 

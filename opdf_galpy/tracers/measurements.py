@@ -6,12 +6,13 @@ import numpy as np
 
 from ..core import Array
 from . import vectors
+from .arguments import checked_membership
 from .frames import equatorial, viewpoint
 from .hosts import HOST_EXAMPLE, about_host, described
 from .naming import refuse
 from .observables import CARRIED, KMS_PER_MASYR_KPC, LIGHT, POSITION, SKY, VELOCITY
 from .record import redshift_of
-from .rows import Rows, checked_membership, without
+from .rows import Rows, without
 
 BEYOND_THE_GALAXY = 400.0  # kpc
 GAP_HINT = "leave a gap blank, or name its marker with missing= (--missing)"

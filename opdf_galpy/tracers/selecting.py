@@ -6,11 +6,12 @@ from typing import Any, Self
 import astropy.units as u
 import numpy as np
 
+from .arguments import sized
 from .held import Held
-from .limits import window_of
 from .naming import by_name, find, plain_names
 from .record import projected_length
-from .rows import sized, taken
+from .rows import taken
+from .window import window_of
 
 UNBOUND = 2**30  # EAGLE's label for a particle in no subhalo
 

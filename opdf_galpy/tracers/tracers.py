@@ -10,11 +10,11 @@ import numpy as np
 
 from ..files import PathLike
 from ..units import KMS, KPC
+from .arguments import each, label_rows, owned, require_finite
 from .declaring import Declaring
 from .epochs import combined
 from .foreign import gala_vectors, galpy_vectors
 from .naming import refuse
-from .rows import each, label_rows, owned, require_finite
 from .schema import COLUMNS
 from .vectors import cartesian_rows
 from .viewing import Viewing

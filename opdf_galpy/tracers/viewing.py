@@ -8,8 +8,9 @@ import numpy as np
 
 from ..units import KMS, KPC
 from . import centring, vectors
+from .arguments import vector
 from .held import Held
-from .rows import Rows, vector, without
+from .rows import Rows, without
 from .vectors import Observer, cartesian_rows
 
 

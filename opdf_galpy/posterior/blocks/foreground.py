@@ -102,8 +102,9 @@ class Foreground(Block):
         """
         first = np.arange(len(values)) == 0
         if self.even:
-            total, shares = mixed(np.array([values[0] - log_contrast, values[-1] + stated]))
-            return total, shares.T @ np.array([first, first[::-1]], float), -shares[0]
+            strays = np.array(self.names) == "strays"
+            total, shares = mixed(np.array([values[0] - log_contrast, values[strays] + stated]))
+            return total, shares.T @ np.array([first, strays], float), -shares[0]
         if "odds" in self.names:
             return values[0] + stated, first, 0.0
         slope = stated * np.exp(values[:1]).sum()
@@ -129,7 +130,8 @@ class Foreground(Block):
         slopes = np.zeros((len(values), len(total)))
         if self._field:  # in the order of the names, after the odds
             balance = owned[0] - self._parts(values)[0][0]
-            slopes[1:7] = balance, *(by_part * owned).reshape(4, -1), across
+            each = balance, *(by_part * owned).reshape(4, -1), across
+            slopes[1 : 1 + len(each)] = each
         return total, owned, slopes.T
 
     def _parted(self, values: Array, velocity: Array, variance: Array) -> tuple[Array, ...]:

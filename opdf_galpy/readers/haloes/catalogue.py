@@ -12,11 +12,11 @@ from scipy.spatial import KDTree
 from ...core import Array
 from ...files import PathLike
 from ...tracers.centring import wrapped
-from ...tracers.limits import pair_of, window_of
 from ...tracers.naming import listing
 from ...tracers.rows import taken
 from ...tracers.tracers import Tracers
 from ...tracers.vectors import cartesian_rows, norm
+from ...tracers.window import pair_of, window_of
 from ...units import KMS, KPC, MSUN
 from ..snapshot.opening import first_file, hubble_of
 from .box_table import read_box_table

@@ -9,11 +9,12 @@ import astropy.units as u
 import numpy as np
 
 from ...progress import progress
+from ...tracers.arguments import checked_weights, label_rows
 from ...tracers.completeness import Completeness
-from ...tracers.limits import in_kpc, window_of
-from ...tracers.rows import Rows, checked_weights, label_rows, stacked, taken
+from ...tracers.rows import Rows, stacked, taken
 from ...tracers.tracers import Tracers
 from ...tracers.vectors import cartesian_rows
+from ...tracers.window import in_kpc, window_of
 from .arrays import ArrayPart
 from .opening import open_snapshot
 from .snapshot import BLOCK, Snapshot, lowest

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...core import Array
 from ...tracers import centring
-from ...tracers.rows import Rows, require_finite, stacked, taken, vector
+from ...tracers.arguments import require_finite, vector
+from ...tracers.rows import Rows, stacked, taken
 from ...tracers.vectors import dot
 from ...units import KMS, KPC
 from .scales import UNITS

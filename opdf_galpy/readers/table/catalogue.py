@@ -8,9 +8,10 @@ import astropy.units as u
 import numpy as np
 from astropy.table import QTable, Table
 
+from ...tracers.arguments import label_rows, text_of
 from ...tracers.frames import own_frame
 from ...tracers.labels import labelled
-from ...tracers.rows import Rows, label_rows, text_of
+from ...tracers.rows import Rows
 from . import questions
 from .cells import is_text, numbers
 from .centred import centred_fields

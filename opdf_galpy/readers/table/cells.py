@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import gammainc
 
 from ...core import Array
+from ...tracers.arguments import text_of
 from ...tracers.measurements import GAP_HINT
 from ...tracers.naming import names_of
-from ...tracers.rows import Rows, text_of
+from ...tracers.rows import Rows
 
 BLANKS = ["", "nan", "na", "n/a", "#n/a", "null", "none", "\\nodata"]
 BLANKS += ["-", "--", "---", "—", "–", "...", "?"]

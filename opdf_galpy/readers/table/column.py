@@ -7,9 +7,9 @@ from typing import Any
 import astropy.units as u
 import numpy as np
 
+from ...tracers.arguments import text_of
 from ...tracers.frames import is_coordinate, observables_of
 from ...tracers.observables import LIGHT
-from ...tracers.rows import text_of
 from .cells import is_text, numbers
 from .vocabulary import KNOWN_KEYS, internal_unit, key_of, split_label, unit_of
 

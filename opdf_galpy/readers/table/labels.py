@@ -8,8 +8,9 @@ import astropy.units as u
 import numpy as np
 
 from ...core import Array
+from ...tracers.arguments import each
 from ...tracers.epochs import JITTER, combined
-from ...tracers.rows import Rows, each
+from ...tracers.rows import Rows
 from .cells import numbers
 from .columns import Columns
 from .reading import Reader

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ...tracers.rows import text_of
+from ...tracers.arguments import text_of
 from .column import Column
 from .reading import Reader
 from .vocabulary import argument

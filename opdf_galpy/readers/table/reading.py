@@ -10,9 +10,10 @@ import numpy as np
 from astropy.table import Table
 
 from ...core import Array
+from ...tracers.arguments import text_of
 from ...tracers.measurements import require_possible
 from ...tracers.naming import listing, listing_of, refuse
-from ...tracers.rows import Rows, text_of
+from ...tracers.rows import Rows
 from ...units import UnitError
 from . import cells
 from .column import DEX, Column

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...potentials.libraries.adapter import as_profile
-from ...tracers.limits import closed_window
 from ...tracers.tracers import Tracers
+from ...tracers.window import closed_window
 from . import draws
 from .population import bound_in
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...core import Array
 from ...potentials.libraries.adapter import as_profile
-from ...tracers.limits import closed_window
 from ...tracers.tracers import Tracers
+from ...tracers.window import closed_window
 from ...units import MSUN, positive, strip
 from . import debris, draws
 from .population import bound_in

@@ -7,11 +7,12 @@ import astropy.units as u
 import numpy as np
 
 from ...core import Array
-from ...tracers.limits import closed_window, distance_limit, pair_of, window_of
+from ...tracers.arguments import each, sized
+from ...tracers.limits import distance_limit
 from ...tracers.observables import KMS_PER_MASYR_KPC, MASYR
-from ...tracers.rows import each, sized
 from ...tracers.tracers import Tracers
 from ...tracers.vectors import dot, norm, triad
+from ...tracers.window import closed_window, pair_of, window_of
 from ...units import KMS, KPC, positive
 from . import draws
 

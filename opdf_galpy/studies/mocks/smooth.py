@@ -6,9 +6,9 @@ import astropy.units as u
 import numpy as np
 
 from ...potentials.libraries.adapter import as_profile
-from ...tracers.limits import closed_window
 from ...tracers.tracers import Tracers
 from ...tracers.vectors import cartesian_rows
+from ...tracers.window import closed_window
 from ...units import KPC, MSUN, G, positive
 from . import draws
 from .population import bound_in, nearly_circular
