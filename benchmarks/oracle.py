@@ -2,8 +2,8 @@
 
     python benchmarks/oracle.py SEED [SEED ...] [--draws 1500]
 
-The seeds are those of sweep.py. The chain moves in the model's parameters and all the others, on
-finer grids than the fit's, with nothing integrated out. Its evidence is by bridge sampling. Shifts
+The seeds are those of sweep.py. The chain moves in the model's parameters and all the others, with
+nothing integrated out, on finer grids that follow it. Its evidence is by bridge sampling. Shifts
 are those of the fit's 16, 50 and 84% quantiles from the chain's, in the chain's errors.
 """
 
@@ -36,9 +36,7 @@ class Target:
 
     def __init__(self, fit):
         self.fit, self.size, space = fit, len(fit.ideal.centre), fit.space
-        self.grids = []
-        for point, _ in fit.points:
-            self.grids.append(Grids(point.likelihood.refined(), point.trial.mass, point.own))
+        self.finer = [(point.likelihood.refined(), point.own) for point, _ in fit.points]
         logits = special.logit((fit.ideal.x - space.low) / (space.high - space.low))
         self.middle, self.root = (
             logits.mean(axis=0),
@@ -60,8 +58,10 @@ class Target:
         log_mass = fit.potentials.log_mass(x)
         expected = log_mass @ self.response.T + fit.surface.interpolated(self.rest, log_mass)
         with np.errstate(all="ignore"):
+            # The gradient leaves out that these move, which costs the chain time and no accuracy.
+            grids = [Grids(each, fit.potentials.mass(x[0]), own) for each, own in self.finer]
             joint = Joint(
-                fit.potentials, self.grids, np.r_[logits[0], expected[0] + self.frame @ z[size:]]
+                fit.potentials, grids, np.r_[logits[0], expected[0] + self.frame @ z[size:]]
             )
             model, own = np.split(joint.gradient, [size])
         more = expected @ own + (resolved := fit.log_resolved(log_mass))

@@ -9,7 +9,7 @@ from .climb import Potentials
 from .draws import Cloud, Mixture, Straight, effective_size
 from .fitting import Fit
 from .point import Point
-from .volume import log_volume
+from .volume import Volume, log_width
 
 TRIES, WORK = 320, 2e7  # points at which Laplace's method is checked, and their most nodes in all
 
@@ -30,24 +30,26 @@ def log_normalisation(fit: Fit) -> float:
     return cloud.filled(fit.log_resolved, 600, 20_000)[1] + own
 
 
-def about(point: Point, root: Array, pairs: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """A population's parameters, drawn from Laplace's Gaussian, and ln of their weights."""
+def about(
+    point: Point, root: Array, pairs: int, rng: np.random.Generator, offset: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """A population's parameters, drawn from a Gaussian near a point, and ln of their weights."""
     normals = rng.standard_normal((pairs, point.size))
     normals = np.vstack([normals, -normals])
-    owns = point.own + linalg.solve_triangular(root.T, normals.T).T
+    owns = point.own + offset + linalg.solve_triangular(root.T, normals.T).T
     with np.errstate(all="ignore"):
         values = np.nan_to_num([Point(point.trial, own).value for own in owns], nan=-np.inf)
     return owns, values - point.value + np.vecdot(normals, normals) / 2
 
 
-def _laplace_error(point: Point, root: Array) -> float:
-    """How far importance sampling finds `log_volume` to be too low, as far as it can tell."""
+def _laplace_error(point: Point) -> float:
+    """How far importance sampling finds the `Volume` to be too low, as far as it can tell."""
     nodes = sum(laid.nodes.size // 4 for each in point.trial.laid for laid in each if laid)
     nodes += 4 * point.mixed.members.size
     count = int(np.clip(WORK / (nodes * len(point.states)), 16, TRIES)) // 2
-    values = about(point, root, count, np.random.default_rng(0))[1]
-    gaussian = np.log(np.sqrt(2 * np.pi) / root.diagonal()).sum()
-    error = special.logsumexp(values) - np.log(len(values)) + gaussian - log_volume(point)
+    offset, root = (volume := Volume(point)).gaussian()
+    values = about(point, root, count, np.random.default_rng(0), offset)[1]
+    error = special.logsumexp(values) - np.log(len(values)) + log_width(root) - volume.log
     # Weights that are worth only one or two draws say nothing.
     return error * np.clip(np.log(effective_size(special.softmax(values)) / 1.5), 0, 1)
 
@@ -61,4 +63,4 @@ def log_evidence(fit: Fit) -> float:
     if score := fit.scored:
         firm = score.information + np.eye(len(score.origin))
         total -= float(score.gradient @ np.linalg.solve(firm, score.gradient)) / 2
-    return float(total + sum(_laplace_error(*each) for each in fit.points))
+    return float(total + sum(_laplace_error(point) for point, _ in fit.points))

@@ -12,7 +12,7 @@ from .climb import Potentials, rise_left, root_of, settle
 from .likelihood import Grids, Likelihood, Trial, fewer
 from .point import Point
 from .sample import Sample
-from .volume import log_volume
+from .volume import Volume
 
 SUSPECT = 3.0  # a rise of ln(posterior) over the central peak's
 
@@ -98,7 +98,7 @@ class Marginal:
 
     def _peak(self, x: Array, found: list[tuple[Point, Array]]) -> Peak:
         height = sum(point.value for point, _ in found)
-        volume = sum(log_volume(point) for point, _ in found)
+        volume = sum(Volume(point).log for point, _ in found)
         owns, roots = [point.own for point, _ in found], [root for _, root in found]
         return Peak(x, self.potentials.log_mass(x), owns, roots, height, height + volume)
 

@@ -12,12 +12,14 @@ import opdf_galpy as opdf
 from opdf_galpy.core.density import KINETIC, MOMENTUM, PLACE, WEIGHT, WIDTH
 from opdf_galpy.posterior.blocks.perturber import Perturber
 from opdf_galpy.posterior.climb import settle
+from opdf_galpy.posterior.draws import effective_size
+from opdf_galpy.posterior.evidence import about
 from opdf_galpy.posterior.likelihood import Grids, Likelihood, Trial
 from opdf_galpy.posterior.node_rows import NodeRows, _normals
 from opdf_galpy.posterior.point import Point
 from opdf_galpy.posterior.radial import STEP, RadialGrid
 from opdf_galpy.posterior.sample import Sample
-from opdf_galpy.posterior.volume import log_chance_below
+from opdf_galpy.posterior.volume import Volume, below
 from opdf_galpy.tracers.census import Census, Groups
 
 SIZE = opdf.Normal(0.4 * u.kpc, 0.1 * u.kpc)
@@ -156,7 +158,17 @@ def test_the_chance_of_lying_under_many_walls_is_that_of_monte_carlo():
     mixing = 2 * rng.normal(size=(20, 6))
     mean, covariance = rng.normal(-4, 1, 20), mixing @ mixing.T + np.eye(20)
     drawn = special.ndtr(-rng.multivariate_normal(mean, covariance, 100_000)).prod(axis=1)
-    assert log_chance_below(mean, covariance) == pytest.approx(np.log(drawn.mean()), abs=0.1)
+    assert below(mean, covariance)[0] == pytest.approx(np.log(drawn.mean()), abs=0.1)
+
+
+def test_the_gaussian_that_allows_for_the_wall_is_the_better_one_to_draw_from():
+    point, root = opdf.Objective(from_the_sun(30), opdf.NFW()).solution.fit.points[0]
+    offset, better = Volume(point).gaussian()
+    plain, walled = (
+        effective_size(special.softmax(about(point, each, 300, np.random.default_rng(0), mean)[1]))
+        for each, mean in [(root, 0.0), (better, offset)]
+    )
+    assert walled > max(2 * plain, 60)
 
 
 @pytest.mark.parametrize("count", [32, 64, 128])
