@@ -1,6 +1,6 @@
 """The default method's likelihood, slowly and plainly: scipy's splines and brute-force sums.
 
-It shares only its definitions with the package: the knots, and how the potential is continued.
+It shares only its definitions with the package: the knots, and the potential's zero and end.
 """
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy.integrate import cumulative_simpson
 from scipy.interpolate import CubicSpline, NdBSpline
 
 from opdf_galpy.core.density import BEND, LEAST, SPAN, TURNS
-from opdf_galpy.posterior.radial import STEP
+from opdf_galpy.posterior.radial import LIFT, STEP
 from opdf_galpy.units import G
 
 
@@ -26,7 +26,8 @@ def log_f_of(point):
     field, x = point.trial.field, point.likelihood.radial.x
     speed2 = G * point.trial.mass / point.likelihood.radial.radii
     potential = cumulative_simpson(speed2, x=x, initial=0)
-    of_r, energies = CubicSpline(x, potential), potential + speed2 / 2
+    lift = LIFT * speed2[x.searchsorted(np.log(point.likelihood.sample.span[1])) - 1]
+    of_r, energies = CubicSpline(x, potential + lift), potential + speed2 / 2
     columns = np.column_stack([x, 2 * x + np.log(speed2)])
     circular, rates = CubicSpline(energies, columns), np.diff(columns[-2:].T)[:, 0]
     spike, table = (

@@ -89,6 +89,21 @@ def _depths(s: Array, size: int, half: int, row: Array, scales: Array, left: flo
 
 
 @inline
+def _toward_radial(s: Array, n: int, b: float, e: Any, other: Any, width2: float) -> Any:
+    """The precision and moment, along a sky axis ``e``, of a Gaussian about a radial orbit.
+
+    The ``other`` axis, if it is still to be drawn, has a direction, a mean and a variance.
+    """
+    z, (h1, h2, mean, variance) = s[_Z + n], other
+    v1, v2 = s[_V + n] + h1 * mean, s[_V + BLOCK + n] + h2 * mean
+    tilt, miss = z * z / s[_R2 + n], z * (b * s[_V + 2 * BLOCK + n] - z * v1) / s[_R2 + n]
+    both = e[0] * h1 * tilt + e[1] * h2
+    taken = both * variance / (width2 + variance * (h1 * h1 * tilt + h2 * h2))
+    precision = e[0] * e[0] * tilt + e[1] * e[1] - taken * both
+    return precision / width2, ((e[0] - taken * h1) * miss - (e[1] - taken * h2) * v2) / width2
+
+
+@inline
 def _velocities(
     s: Array, size: int, half: int, row: Array, axis: int, soft: float, left: float, u1: float
 ) -> None:
@@ -106,7 +121,9 @@ def _velocities(
             for k, e in enumerate((e1, e2, e3, e1, e2, e3)):
                 s[_V + k * BLOCK + n] += v * e
         return
-    aimed, inverse = aimed / at_most(left, 1e100) ** 2, 1 / error
+    left2, inverse, first = at_most(left, 1e100) ** 2, 1 / error, 1.0 if axis == 1 else 0.0
+    other = first * row[AXES], first * row[AXES + 1], row[MEANS]
+    across2 = at_most(row[ERRORS], 1e100) ** 2
     constant = inverse if error < np.inf else np.sqrt(2 * np.pi)
     for n in range(min(size, BLOCK)):
         stretch, z, sigma = 1 + scaled * (s[_STRETCH + n] - 1), s[_Z + n], s[_SPEED + n]
@@ -116,11 +133,15 @@ def _velocities(
         # Along the line of sight the tails are long, as far as it is unknown.
         rate = TAILS / (root * sigma) if (not on_sky) & (4 * error > sigma) else 1e-3
         if on_sky:
-            inward = s[_V + 2 * BLOCK + n] * b * z / (z * z + 0.05 * b * b + 1e-100)
-            pull = 1 / at_most(soft * soft / s[_R2 + n] + NARROW**2 / wide, sigma * sigma / 4)
-            close, own, moment = precision + pull, TAILS, inward * e1 * pull
+            width2 = at_most(soft * soft / s[_R2 + n] + NARROW**2 / wide, sigma * sigma / 4)
+            pull, moment = _toward_radial(
+                s, n, b, (e1, e2), (*other, at_most(across2, sigma * sigma)), width2
+            )
+            close, own = wide + pull, TAILS
         else:
-            across, pull = reflex + s[_STRETCH + n] * (u1 - reflex), aimed * b / s[_R2 + n]
+            # Near the closest approach, no motion across the sky can make up for this one.
+            spread = z * z * left2 + b * b * (soft * soft / s[_R2 + n] + NARROW**2 * across2)
+            across, pull = reflex + s[_STRETCH + n] * (u1 - reflex), aimed * b / (spread + 1e-200)
             close, own, moment = wide + pull * b, rate, across * z * pull
         centre, sharp, second = (mean * precision + moment) / close, np.sqrt(close), n >= half
         used = own if second else rate

@@ -8,8 +8,9 @@ from scipy import special
 
 from ..core import Array
 from ..core import nodes as layout
-from ..core.density import AT_A_TIME, KINETIC, MOMENTUM, SPIKE, WEIGHT, locate
-from ..core.spline import differentiate, summed
+from ..core.density import AT_A_TIME, locate
+from ..core.motions import averages, moved
+from ..core.spline import summed
 from ..core.threads import map_chunks
 from .radial import STEP, RadialGrid
 from .rewinding import Rewinder, vectors
@@ -51,7 +52,10 @@ class Laid(NamedTuple):
     located: np.ndarray
     shift: Array | None = None
     motions: np.ndarray = np.empty((0, 7, 0), np.float32)  # as `core.nodes.lay` gives them
-    precision: Array = np.empty(0)  # the inverse of the errors' covariance plus the speeds'
+    precision: Array = np.empty(0)  # the inverse of the errors' covariance plus the leeway's
+    hidden: Array = np.empty(0)  # the matrix that gives the part of a shift which the errors hide
+    steps: np.ndarray = np.empty(0)  # to the shift at which they are located, for `core.motions`
+    rest: Array = np.empty(0)  # and the hidden part of that
 
 
 class _Kept(NamedTuple):
@@ -83,6 +87,8 @@ class NodeRows(Rows):
         (low, high), typical = sample.reach, sample.span[1]
         self._scales = np.array([radial.x[0], STEP, low, typical, high, sample.softening])
         self._places = radial.place(sample.r[index]).round().astype(int).clip(0, len(radial.x) - 1)
+        # In dispersions, well over how far the members' mean velocity may move.
+        self._leeway = min(1.0, 5 / np.sqrt(sample.look.members.sum()))
         # Axes in which the velocity's errors are independent.
         axes, variance = np.tile(np.eye(3), (len(lines), 1, 1)), np.zeros((len(lines), 3))
         missing = np.isnan(lines.velocity)
@@ -120,50 +126,29 @@ class NodeRows(Rows):
             nodes = rewinder.earlier(nodes, *now, self._soft)
         if shift is None:
             return Laid(nodes, nodes[:0])
-        inverse = 1 / (self._errors**2 + units[self._places, None] ** 2)
-        return Laid(nodes, nodes[:0], shift, motions, self._axes.mT * inverse[:, None] @ self._axes)
+        inverse = 1 / (self._errors**2 + (self._leeway * units[self._places, None]) ** 2)
+        precision = self._axes.mT * inverse[:, None] @ self._axes
+        hidden = np.isnan(self.lines.velocity)[..., None] * np.eye(3)
+        hidden += 0 if self.lines.covariance is None else self.lines.covariance @ precision
+        return Laid(nodes, nodes[:0], shift, motions, precision, hidden)
 
     def _moved(self, laid: Laid, state: State, shift: Array) -> Laid:
         assert laid.shift is not None
-        change, hidden = (shift - laid.shift)[..., None], self._hidden(laid)
-        pull, rest = laid.precision @ change, hidden @ change
-        motions, nodes = laid.motions.copy(), laid.nodes.copy()
-        gain = (pull.mT.astype(np.float32) @ motions[:, 3:6])[:, 0] - (pull * rest).sum(axis=1) / 2
-        motions[:, :3] -= (change - rest).astype(np.float32)
-        motions[:, 3:6] -= rest.astype(np.float32)
-        v1, v2, v3, z, b = *motions.swapaxes(0, 1)[[0, 1, 2, 6]], self._impact
-        nodes[..., KINETIC] = (v1 * v1 + v2 * v2 + v3 * v3) / 2
-        across = (b * v3 - z * v1) ** 2 + (b * b + z * z) * v2 * v2
-        nodes[..., MOMENTUM] = np.log(across + np.float32(self._soft**2))
-        nodes[..., WEIGHT] += gain
-        return laid._replace(nodes=nodes, located=locate(nodes, state.field), motions=motions)
-
-    @property
-    def _impact(self) -> np.ndarray:
-        return self.lines.impact[:, None].astype(np.float32)
-
-    def _hidden(self, laid: Laid) -> Array:
-        """The matrix that gives the part of a shift which the errors hide."""
-        gaps = np.isnan(self.lines.velocity)[..., None] * np.eye(3)
-        covariance = self.lines.covariance
-        return gaps if covariance is None else covariance @ laid.precision + gaps
+        change = shift - laid.shift
+        pull, rest = (np.vecdot(each, change[:, None]) for each in (laid.precision, laid.hidden))
+        columns = self.lines.impact, change - rest, pull, -np.vecdot(pull, rest) / 2
+        steps = np.column_stack(columns).astype(np.float32)
+        nodes = moved(laid.nodes, laid.motions, steps, self._soft)
+        return laid._replace(located=locate(nodes, state.field), steps=steps, rest=rest)
 
     def _by_shift(self, state: State, kept: _Kept) -> Array | None:
         laid, shares = kept
         if laid.shift is None:
             return None
-        by_energy, by_momentum = differentiate(laid.located, state.field, state.coefficients)
-        by_momentum -= np.float32(state.coefficients[0]) * laid.located[..., SPIKE]
-        turning = shares * by_momentum * laid.located[..., SPIKE] * np.float32(2 / self._soft**2)
-        v1, v2, v3, z, b = *laid.motions.swapaxes(0, 1)[[0, 1, 2, 6]], self._impact
-        tilted = turning * (b * v3 - z * v1)
-        slope = np.vecdot(laid.motions[:, :3], (shares * by_energy)[:, None]).astype(float)
-        slope += np.column_stack(
-            [-np.vecdot(tilted, z), np.vecdot(turning * v2, b * b + z * z), np.sum(tilted * b, 1)]
-        )
-        misses = np.vecdot(laid.motions[:, 3:6], shares[:, None])
-        found = laid.precision @ misses[..., None] + self._hidden(laid).mT @ slope[..., None]
-        return found[..., 0] - slope
+        given = laid.located, shares, state.field, state.coefficients
+        slope, misses = averages(laid.motions, laid.steps, *given)
+        by_weights = np.vecdot(laid.precision, (misses - laid.rest)[:, None])
+        return by_weights + np.vecdot(laid.hidden.mT, slope[:, None]) - slope
 
     def _profile(self, state: State) -> Array:
         """r³ν in the slices."""

@@ -1,6 +1,7 @@
 """The potential on a grid of radii, and the smooth ways in which it can change."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -12,6 +13,9 @@ from .sample import Sample
 
 STEP = 1 / 16  # of the grid, in ln r
 EASE = 0.5  # the range of ln r over which the potential turns isothermal
+# Of the typical squared circular speed, added to every energy to find its circular radius. So at
+# the bottom of the well f cannot change over speeds too small for the shells to show.
+LIFT = 0.005
 
 
 def _running(slopes: Array) -> Array:
@@ -32,6 +36,7 @@ class RadialGrid:
         self.x = np.arange(low - 1, high + 5 * EASE, STEP)
         beyond = np.maximum(self.x - high, 0)
         self.radii = np.exp(self.x - beyond - EASE * np.expm1(-beyond / EASE))
+        self._typical = int(self.place(min(sample.span[1] for sample in samples)))
         span = max(outer - inner, 0.2)
         count = int(np.clip(np.ceil(span / 0.6) + 1, 4, 12))
         self.anchors = np.exp((inner + outer + span * np.linspace(-1, 1, count)) / 2)
@@ -46,7 +51,7 @@ class RadialGrid:
         held = np.clip(x, *self._spline.x[[0, -1]])
         return self._spline(held) + (x - held)[:, None] * self._spline(held, 1)
 
-    def place(self, r: Array) -> Array:
+    def place(self, r: Any) -> Array:
         """Radii, counted in steps."""
         return (np.log(r) - self.x[0]) / STEP
 
@@ -61,11 +66,14 @@ class RadialGrid:
         """The kernels' table of a potential."""
         speed2 = self._circular(mass)
         potential, circular = _running(speed2), 2 * self.x + np.log(speed2)
-        table = np.column_stack([potential, potential + speed2 / 2, circular])
+        table = np.column_stack(
+            [potential + LIFT * speed2[self._typical], potential + speed2 / 2, circular]
+        )
         table[:, ENERGY] = np.maximum.accumulate(table[:, ENERGY]) * (1 + 1e-9 * self.x)
         return table
 
     def changes(self, mass: Array, directions: Array) -> Array:
         """The slopes of the `table` along changes of ln M."""
         deeper = _running(change := self._circular(mass)[:, None] * directions)
-        return np.stack([deeper, deeper + change / 2, directions], axis=1).copy()
+        lifted = deeper + LIFT * change[self._typical]
+        return np.stack([lifted, deeper + change / 2, directions], axis=1).copy()

@@ -302,7 +302,9 @@ class Sample:
         self._set_errors()
         # It must not depend on the potential, or a sample of radial orbits would pull on that.
         drifting = lines.angular * lines.log_distance_error * np.hypot(*lines.drift.T) / 2
-        hidden = np.quantile(np.hypot(np.sqrt(self.variance[:, 0]), drifting) * r, 0.1)
+        across = np.isfinite(lines.velocity[:, 0]) * self.outside  # the host's own motion is fitted
+        unsure2 = across * look.speed**2 / max(look.members @ across, 1)
+        hidden = np.quantile(np.sqrt(self.variance[:, 0] + drifting**2 + unsure2) * r, 0.1)
         self.softening = float(np.clip(hidden, *np.multiply(SOFT, typical * look.speed)))
 
     def _hints(self) -> Hints:
