@@ -5,7 +5,8 @@
 Every seed draws its own halo, orbits, sample size, errors, gaps and foreground, so no table of
 chosen cases can hide a corner. `case(seed)` returns one, to study. The mocks use no code of the
 package. Units are kpc, km/s and Msun. Bias, miss and half-width are medians in dex, for the mass
-inside the tracers' median radius. A fit is "rejected" if its goodness has p < 0.01.
+inside the tracers' median radius. A fit is "rejected" if its goodness has p < 0.01, and
+"unsure" if it says that it has not converged.
 """
 
 import argparse
@@ -264,6 +265,7 @@ def trial(seed):
     row |= {"wild": ends[2, 0] > 0.05 or ends[2, 1] < -0.05, "vacuous": ends[1, 1] > 1.5}
     return row | {
         "rejected": result.goodness.p_value < 0.01,
+        "unsure": not result.meta["convergence"]["converged"],
         "seconds": time.process_time() - start,
     }
 
@@ -274,7 +276,7 @@ def summary(rows):
     def column(name):
         return np.array([row[name] for row in fitted], float)
 
-    counts = {name: int(column(name).sum()) for name in ("wild", "vacuous", "rejected")}
+    counts = {name: int(column(name).sum()) for name in ("wild", "vacuous", "rejected", "unsure")}
     figures = {"bias": np.median(column("miss")), "miss": np.median(np.abs(column("miss")))}
     figures |= {"width": np.median(column("width")), "in68": column("in68").mean()}
     figures |= {"in95": column("in95").mean(), "seconds": column("seconds").mean()}
@@ -297,7 +299,7 @@ def run(seeds, workers=2):
 
 def report(rows, show=False):
     for row in rows if show else []:
-        if any(row.get(name) for name in ("refused", "wild", "vacuous")):
+        if any(row.get(name) for name in ("refused", "wild", "vacuous", "unsure")):
             print(
                 {
                     name: round(float(x), 3) if isinstance(x, float) else str(x)
