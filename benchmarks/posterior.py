@@ -41,10 +41,10 @@ def dwarf(rng, count, slope, blur):
     )
 
 
-def slope_trial(seed):
+def slope_trial(given, seed):
     rng = np.random.default_rng([1, seed])
     halo, stars, r_h = dwarf(rng, 1000, slope := rng.uniform(0, 1.3), 0.2)
-    result, r = opdf.fit(stars, opdf.GeneralisedNFW(), scatter=0), r_h / 4
+    result, r = opdf.fit(stars, opdf.GeneralisedNFW(inner_slope=given), scatter=0), r_h / 4
     ends = [result.interval("inner_slope", level) for level in (0.683, 0.954)]
     own = [result.parameters["inner_slope"].value - slope, np.ptp(ends[0]) / 2]
     own += [low <= slope <= high for low, high in ends]
@@ -53,9 +53,10 @@ def slope_trial(seed):
 
 def slopes(trials):
     header(["1,000 stars, slopes of 0-1.3", *SUMMARY])
-    rows = trials(slope_trial, 100)
-    line(["inner slope", *summary(rows)])
-    line(["M(<R_h/4)", *summary(rows[:, 4:])])
+    for label, given in [("", None), (", told that range", opdf.Free(bounds=(0, 1.3)))]:
+        rows = trials(partial(slope_trial, given), 100)
+        line(["inner slope" + label, *summary(rows)])
+        line(["M(<R_h/4)" + label, *summary(rows[:, 4:])])
 
 
 def limit_trial(seed):
