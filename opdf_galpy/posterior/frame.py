@@ -67,18 +67,15 @@ class Frame:
         errors, given = np.inf, [point.likelihood.sample for point in joint.points]
         for index in range(MOST_ROUNDS if self._blocks else 0):
             x, owns = joint.x, [point.own for point in joint.points]
-            pairs = zip(joint.points, self._read(given, x, self.values), strict=True)
+            read = partial(self._read, given, x)
+            pairs = zip(joint.points, read(self.values), strict=True)
             joint = climb(potentials, [p.likelihood.of(sample) for p, sample in pairs], x, owns)
             moved = np.median(np.abs(potentials.log_mass(joint.x) - potentials.log_mass(x)))
             alike = not (follows and moved > ALIKE)
             if alike and errors < SURE:
                 self.settled = True
                 break
-            step = (
-                self._step(joint, partial(self._read, given, x))
-                if len(self.values)
-                else self.values
-            )
+            step = self._step(joint, read) if len(self.values) else self.values
             step = step / max(index - 1, 1)  # the slopes are noisy, so later steps only average
             step = np.clip(self.values + step, *self._bounds) - self.values
             errors = np.sqrt(step @ np.linalg.solve(self.covariance, step))

@@ -162,13 +162,9 @@ class Marginal:
         """The populations at each of some peaks, on other grids or other rows."""
         laid: Sequence[Grids | None] = [None] * len(likelihoods)
         for peak in peaks:
-            mass, each = (
-                self.potentials.mass(peak.x),
-                zip(likelihoods, self._laid_for, laid, strict=True),
-            )
-            laid = grids = [
-                Grids(e, mass, own, None if self.following else g) for e, own, g in each
-            ]
+            mass, like = self.potentials.mass(peak.x), not self.following
+            each = zip(likelihoods, self._laid_for, laid, strict=True)
+            laid = grids = [Grids(e, mass, own, g if like else None) for e, own, g in each]
             yield [Point(Trial(g, mass), own) for g, own in zip(grids, peak.owns, strict=True)]
 
     def refinement(self, peaks: Sequence[Peak]) -> Array:

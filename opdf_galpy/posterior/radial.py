@@ -66,9 +66,8 @@ class RadialGrid:
         """The kernels' table of a potential."""
         speed2 = self._circular(mass)
         potential, circular = _running(speed2), 2 * self.x + np.log(speed2)
-        table = np.column_stack(
-            [potential + LIFT * speed2[self._typical], potential + speed2 / 2, circular]
-        )
+        lifted = potential + LIFT * speed2[self._typical]
+        table = np.column_stack([lifted, potential + speed2 / 2, circular])
         table[:, ENERGY] = np.maximum.accumulate(table[:, ENERGY]) * (1 + 1e-9 * self.x)
         return table
 

@@ -37,6 +37,12 @@ def test_grids_are_refined_where_they_move_f(sweep):
     assert abs(row["miss"]) < 0.11 and not (row["wild"] or row["rejected"])
 
 
+@pytest.mark.parametrize("seed", [107301, 107765])
+def test_a_dwarf_with_proper_motions_converges(seed, sweep):
+    row = sweep["trial"](seed)  # twenty stars with small errors; and one at the very centre
+    assert not row["unsure"] and row["in95"]
+
+
 def test_the_gaia_challenges_cored_dwarf_keeps_its_stars(data):
     columns = {"x": "col1", "y": "col2", "v_los_rest": "col6", "v_los_rest_error": "2 km/s"}
     path = data / "gaia_challenge" / "core_1000_1_err.dat"
