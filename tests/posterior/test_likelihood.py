@@ -181,7 +181,7 @@ def test_the_nodes_of_many_rows_have_no_error_in_common(count):
 
 
 def test_the_nodes_find_radial_orbits_anywhere_along_a_distant_hosts_lines():
-    table, host = on_the_sky(dwarf(300, beta=0.85), 80 * u.kpc)
+    table, host = on_the_sky(dwarf(300, beta=0.6), 80 * u.kpc)
     table |= {f"{name}_error": np.full(300, 0.002) * MASYR for name in PROPER_MOTION}
     table = blanked(table, True, "distance") | {"rv_error": np.full(300, 0.8) * KMS}
     stars = opdf.Tracers.from_table(table, host=host).with_density("sample")
@@ -191,7 +191,7 @@ def test_the_nodes_find_radial_orbits_anywhere_along_a_distant_hosts_lines():
         Point(Trial(Grids(each, mass, point.own), mass), point.own).mixed.log_likelihood
         for each in (Likelihood(given.sample, given.radial, level=level) for level in (0, 3))
     )
-    assert np.std(coarse - fine) < 0.1
+    assert np.std(coarse - fine) < 0.08
 
 
 def test_the_prior_forbids_a_ridge_at_high_energy_on_the_most_radial_orbits():
