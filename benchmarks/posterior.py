@@ -45,7 +45,8 @@ def slope_trial(given, seed):
     rng = np.random.default_rng([1, seed])
     halo, stars, r_h = dwarf(rng, 1000, slope := rng.uniform(0, 1.3), 0.2)
     result, r = opdf.fit(stars, opdf.GeneralisedNFW(inner_slope=given), scatter=0), r_h / 4
-    ends = [result.interval("inner_slope", level) for level in (0.683, 0.954)]
+    drawn = result.sample().samples["inner_slope"].value  # `interval` is open at a given bound
+    ends = np.quantile(drawn, [[0.1585, 0.8415], [0.023, 0.977]])
     own = [result.parameters["inner_slope"].value - slope, np.ptp(ends[0]) / 2]
     own += [low <= slope <= high for low, high in ends]
     return own + mass_inside(result, r * u.kpc, halo.mass(r) * u.Msun)
