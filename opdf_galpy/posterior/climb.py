@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, special
 
 from ..core import Array
 from ..potentials.models.space import STEP, Space
@@ -15,7 +15,7 @@ from .point import Point
 from .radial import RadialGrid
 
 _P = TypeVar("_P", "Point", "Joint")
-ROUNDS, STEPS = 25, 15  # the most Fisher matrices in a climb, and the steps taken with each
+ROUNDS, STEPS = 25, 18  # the most Fisher matrices in a climb, and the steps tried with each
 
 
 def root_of(matrix: Array) -> np.ndarray:
@@ -29,37 +29,49 @@ def root_of(matrix: Array) -> np.ndarray:
         return np.linalg.cholesky(directions * np.maximum(np.abs(values), 1e-10) @ directions.T)
 
 
+def _updated(inverse: Array, move: Array, fall: Array, expected: Array) -> Array:
+    """BFGS's inverse curvature, after a move over which the slope had this ``fall``.
+
+    One that is far under the ``expected`` is raised, which keeps that positive (Powell's damping).
+    """
+    if (share := (fall @ move) / (expected @ move)) < 0.2:
+        fall = fall + (expected - fall) * (0.2 - share) / (1 - share)
+    along, turned = move / (fall @ move), inverse @ fall
+    half = along[:, None] * ((move + along * (fall @ turned)) / 2 - turned)
+    return inverse + half + half.T
+
+
 def _ascend(
     at: Callable[[Array], _P], start: _P, root: Array, tolerance: float, learnt: Array | None = None
 ) -> tuple[_P, bool, Array]:
-    """Some steps of BFGS, in coordinates that ``root`` makes round.
+    """Some steps of BFGS, in coordinates z that ``root`` makes round.
 
     Give the best point, whether it is the peak, and the inverse curvature that was ``learnt``. No
     parameter moves by over 1 / ``start.slack``, since far off the sums over nodes mean nothing.
+    scipy's BFGS needs as many points, and adds half to the time of a small sample's.
     """
-    frame, best, taut = linalg.lapack.dtrtri(root, lower=1)[0].T, start, 0.0
-    tries = count()
-
-    def cost(z: Array) -> tuple[float, Array]:
-        nonlocal best, taut
-        if next(tries) > 3 * STEPS:  # a search along a rough line could go on for long
-            return 1e10, z
-        step = frame @ z
-        pull = start.slack * (share := step * start.slack) ** 3
+    frame, unit = linalg.lapack.dtrtri(root, lower=1)[0].T, np.eye(len(root))
+    inverse, z, slope = unit if learnt is None else learnt, 0 * start.own, start.gradient @ frame
+    best, taut, reach = start, 0.0, np.sqrt(slope @ slope)  # the most that a step may hope to gain
+    for _ in range(STEPS):
+        if not (slope @ slope > tolerance**2 and reach > 1e-3 * tolerance**2):
+            break
+        share = min(1, reach / (slope @ (move := inverse @ slope)))
+        step, hoped = frame @ (z + (move := share * move)), slope @ move
+        pull = start.slack * (strained := step * start.slack) * strained * strained
         shrink = (1 + (strain := step @ pull)) ** -0.25
         with np.errstate(all="ignore"):
-            point = at(start.own + shrink * step) if share.any() else start
-            if not np.isfinite(point.value + point.gradient.sum()):
-                return 1e10, z
-        if point.value > best.value:
-            best, taut = point, strain
-        slope = point.gradient - pull * (point.gradient @ step) / (1 + strain)
-        return start.value - point.value, -shrink * slope @ frame
-
-    options = {"gtol": tolerance, "norm": 2, "maxiter": STEPS, "hess_inv0": learnt}
-    found = optimize.minimize(cost, np.zeros(len(root)), jac=True, method="BFGS", options=options)
-    done = (found.success and taut < 1) or best.value - start.value < tolerance**2
-    return best, done, (found.hess_inv + found.hess_inv.T) / 2.2 + np.eye(len(root)) / 11
+            rise = (point := at(start.own + shrink * step)).value - best.value
+            if not (-5 * hoped < rise < np.inf and np.isfinite(point.gradient.sum())):
+                reach = 0.15 * hoped
+                continue
+        new = shrink * (point.gradient - pull * (point.gradient @ step) / (1 + strain)) @ frame
+        inverse, reach = _updated(inverse, move, slope - new, share * slope), hoped / 2
+        if rise > 0:
+            best, z, slope, taut = point, z + move, new, strain
+            reach = rise * (6 if rise > 0.75 * hoped else 2)
+    done = (slope @ slope < tolerance**2 and taut < 1) or best.value - start.value < tolerance**2
+    return best, done, inverse / 1.1 + unit / 11
 
 
 def rise_left(gradient: Array, root: Array) -> float:
