@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core import Array
+from ..posterior.in_view import in_view
 from ..posterior.profiles import Profiles, lists
 from ..posterior.shells import hats
 from ..posterior.weights import quantile
@@ -104,7 +105,7 @@ def _counts(profiles: Profiles, rows: np.ndarray) -> dict[str, list[float]] | No
     )
     lines = sample.lines.take(rows := rows[spread_rows(len(rows), 200)])
     views = np.array(
-        [sample.changed(window=ends).in_view(lines, shells.edges) for ends in pairwise(edges)]
+        [in_view(sample.changed(window=ends), lines, shells.edges) for ends in pairwise(edges)]
     )
     views = views @ shells.straight * np.ones((len(rows), 1))
     shares = weight[rows] / (views.sum(axis=0) @ profiles.density + 1e-200)

@@ -8,12 +8,15 @@ from scipy import special
 from ..core import Array
 from ..core.density import locate
 from ..core.spline import evaluate
+from ..core.threads import map_each
+from ..posterior.in_view import completeness, geometry_of
 from ..posterior.point import Point
 from ..posterior.rewinding import vectors
 from ..posterior.state import State
 from ..posterior.weights import chosen
 from ..tracers.sightlines import Sightlines
 
+AT_A_TIME = 512  # rows
 DEPTHS = 48  # at which each line of sight is tried
 POOL = 8  # steady replicas from which each of a perturbed population is picked
 
@@ -23,7 +26,7 @@ def _depths(
 ) -> Array:
     """True depths, given each row's line of sight and any measured distance."""
     sample, radii = point.likelihood.sample, point.likelihood.shells.radii
-    b, closest, blur, unit = sample.geometry(lines).T[:, :, None]
+    b, closest, blur, unit = geometry_of(sample, lines).T[:, :, None]
     depth, steps = lines.depth[:, None], (np.arange(DEPTHS) + rng.random(b.shape)) / DEPTHS
     width, measured = np.hypot(b, sample.span[0]), closest + depth
     reach = np.sqrt(np.maximum(radii[-1] ** 2 - b * b, 0))
@@ -35,13 +38,21 @@ def _depths(
     r = np.hypot(b, z).clip(radii[0])
     weights = np.exp(np.interp(np.log(r), np.log(radii), np.log(state.density), right=-500))
     weights *= np.where(sharp, closest + z, near * np.hypot(width, z)) * ((closest + z) / unit) ** 2
-    weights *= sample.completeness(r.ravel()).reshape(r.shape) / r**3
+    weights *= completeness(sample, r.ravel()).reshape(r.shape) / r**3
     rows = np.arange(len(lines))[:, None]
     return z[rows, chosen(weights + 1e-300, rows, rng.random((len(lines), count)))]
 
 
 def replicas(point: Point, rows: np.ndarray, count: int, rng: np.random.Generator) -> Array:
     """Members' measured velocities about their mean, with the shape (rows, count, 3)."""
+    chunks = np.split(rows, range(AT_A_TIME, len(rows), AT_A_TIME))
+    rngs = rng, *map(np.random.default_rng, rng.integers(2**63, size=len(chunks) - 1))
+    pairs = list(zip(chunks, rngs, strict=True))
+    return np.concatenate(map_each(lambda pair: _mixed(point, pair[0], count, pair[1]), pairs))
+
+
+def _mixed(point: Point, rows: np.ndarray, count: int, rng: np.random.Generator) -> Array:
+    """Those of a few rows, each from a component that is drawn for it."""
     likelihood, shares = point.likelihood, point.beforehand(rows).members.T + 1e-300
     kinds = [sample.lines.take(rows) for sample in likelihood.samples]
     each = [_of(point, state, lines, rows, count, rng) for state in point.states for lines in kinds]

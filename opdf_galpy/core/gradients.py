@@ -14,6 +14,7 @@ from .density import (
     SPIKE,
     TURNS,
     WIDTH,
+    ZERO,
     Field,
     cell_of,
     columns,
@@ -23,6 +24,12 @@ from .spline import differentiate, splines, spread
 from .threads import map_chunks
 
 MAPPED = 2**22  # nodes times columns, at a time
+
+
+@inline
+def _normal(weight: float) -> float:
+    """Zero for one so small that its products could be subnormal, which are slow."""
+    return weight if abs(weight) > np.float32(1e-20) else ZERO
 
 
 @kernel(*[SINGLES] * 4, types.int64, filled(2))
@@ -40,7 +47,7 @@ def _add_basis(
         spread(along[first:], t, size, cells, s, corners)
         for n in range(size):
             for k, value in enumerate((*splines(t[n], TURNS)[1:], spike[n])):
-                turns[4 * n + k] = given[n] * value
+                turns[4 * n + k] = _normal(given[n]) * value
         done = 0
         while done < size:
             stop = min(size, (row + 1) * count - first)
@@ -82,7 +89,8 @@ def _add_potential(
         energy, momentum = slopes[0, first:], slopes[1, first:]
         for n in range(size):
             j, part = cell_of((place[n] - offset) / stretch, steps)
-            cells[n], by_e, by_l = np.int32(j), given[n] * energy[n], given[n] * momentum[n]
+            cells[n], weight = np.int32(j), _normal(given[n])
+            by_e, by_l = weight * energy[n], weight * momentum[n]
             for k, value in enumerate((by_e, by_l, by_e * part, by_l * part)):
                 pulls[4 * n + k] = value
         done = 0
@@ -143,12 +151,19 @@ def _by_changes(located: np.ndarray, field: Field, coefficients: Array, changes:
 
 
 @inline
-def _terms(along: float, across: float, cells: int, terms: Array, places: Array) -> None:
-    """End ``terms`` with a node's nine B-splines, and ``places`` with their coefficients'."""
+def _terms(along: float, across: float, cells: int, terms: Array) -> int:
+    """End ``terms`` with a node's nine B-splines, and give the place of the first's coefficient."""
     x, t, start = splines(along, cells), splines(across, TURNS), len(terms) - 9
     for k in range(9):
         terms[start + k] = x[1 + k // 3] * t[1 + k % 3]
-        places[start + k] = start + (int(x[0]) + k // 3) * WIDTH + int(t[0]) + k % 3
+    return int(x[0]) * WIDTH + int(t[0])
+
+
+@inline
+def _place(corner: int, places: Array) -> None:
+    """End ``places`` with those of the nine coefficients from such a one on."""
+    for k in range(9):
+        places[len(places) - 9 + k] = len(places) - 9 + corner + k // 3 * WIDTH + k % 3
 
 
 @kernel(*[SINGLES] * 4, given(2), types.float32[:, ::1], types.float32[:, :, ::1])
@@ -168,7 +183,7 @@ def _add_mapped(
         for k in range(start - 1):
             terms[k + 1] = dense[n, k]
         terms[start], row = spikes[n], matrix[n % len(matrix)]
-        _terms(along[n], across[n], cells, terms, places)
+        _place(_terms(along[n], across[n], cells, terms), places)
         for k in range(len(terms)):
             factor, own = np.float32(weights[n] * terms[k]), out[n // len(matrix), places[k]]
             if abs(factor) > 1e-19:
@@ -206,26 +221,23 @@ def _add_squares(
 ) -> None:
     start = dense.shape[1]
     cells, size = (len(out) - start - 1) // WIDTH - 2, start + 10
-    sums, terms = np.zeros((cells, TURNS, size, size)), np.empty(size)
+    sums, terms = np.zeros((cells * WIDTH, size, size)), np.empty(size)
     for n in range(len(weights)):
-        if weights[n] > 1e-9:
-            x, t = splines(along[n], cells), splines(across[n], TURNS)
+        if weights[n] > 1e-7:
             for k in range(start):
                 terms[k] = dense[n, k]
-            terms[start], own = spikes[n], sums[int(x[0]), int(t[0])]
-            for k in range(9):
-                terms[start + 1 + k] = x[1 + k // 3] * t[1 + k % 3]
+            terms[start], corner = spikes[n], np.uint64(_terms(along[n], across[n], cells, terms))
             for j in range(size):
                 factor = weights[n] * terms[j]
                 for k in range(j + 1):
-                    own[j, k] += factor * terms[k]
+                    sums[corner, j, k] += factor * terms[k]
     places = np.arange(size)
-    for cell, turn in np.ndindex(cells, TURNS):
-        for k in range(9):
-            places[start + 1 + k] = start + 1 + (cell + k // 3) * WIDTH + turn + k % 3
-        for j in range(size):
+    for corner in range(len(sums)):
+        _place(corner, places)
+        for j in range(size if corner % WIDTH < TURNS else 0):
             for k in range(j + 1):
-                out[places[j], places[k]] += sums[cell, turn, j, k]
+                out[places[j], places[k]] += sums[corner, j, k]
+                out[places[k], places[j]] = out[places[j], places[k]]
 
 
 def squares(
@@ -236,4 +248,4 @@ def squares(
     size = changes.shape[2] + len(coefficients)
     out, weights = np.zeros((size, size)), weights.astype(np.float32).ravel()
     _add_squares(*columns(located, ALONG, ACROSS, SPIKE), weights, dense, out)
-    return out + np.tril(out, -1).T
+    return out

@@ -10,14 +10,16 @@ import numpy as np
 
 from . import Array
 from .compiler import filled, given, inline, kernel
-from .elementary import at_least
+from .elementary import at_least, at_most
 from .threads import map_chunks
+
+REACH = 4.5  # errors of distance
 
 
 @inline
 def _ramp(x: float, blur: float) -> float:
     """The mean of max(x + error, 0), for a Gaussian error."""
-    if abs(x) >= 4.5 * blur:
+    if abs(x) >= REACH * blur:
         return at_least(x, 0.0)
     y = x / blur
     return x * 0.5 * math.erfc(-y / np.sqrt(2)) + blur * np.exp(-y * y / 2) / np.sqrt(2 * np.pi)
@@ -38,11 +40,18 @@ def _weigh(lines: Array, stretches: Array, edges: Array, volumes: Array) -> None
     for i in range(len(lines)):
         b, closest, blur, unit = lines[i]
         first = max(np.searchsorted(edges, b, side="right") - 1, 0)
+        # Outside these depths nothing is measured in either stretch.
+        low, high = (
+            stretches[i, 0, 0],
+            stretches[i, int(stretches[i, 1, 1] > stretches[i, 1, 0]), 1],
+        )
+        near = unit * at_least(np.exp(low - REACH * blur), 1e-6) - closest
+        far = at_least(unit * np.exp(high + REACH * blur) - closest, near)
         for way in (-1.0, 1.0):
             z0 = y0 = passed0 = np.nan
             for k in range(first, len(edges)):
                 z = way * np.sqrt(at_least(edges[k] ** 2 - b * b, 0.0))
-                z = at_least(z, 1e-6 * unit - closest)
+                z = at_most(at_least(z, near), far)
                 if z == z0:
                     continue
                 y = np.log1p((z + (closest - unit)) / unit)
@@ -59,8 +68,9 @@ def slice_volumes(lines: Array, stretches: Array, edges: Array) -> Array:
     """What a unit of r³ν in each thin slice of radius adds to the count on each line.
 
     ``lines`` has the columns b, closest, the error of ln(distance), and a unit of distance.
-    ``stretches`` has, for each line, two ranges of the measured ln(distance / unit). The first of
-    the slices' ``edges`` is zero, and in that ball ν keeps the value that it has at its surface.
+    ``stretches`` has, for each line, two ranges of the measured ln(distance / unit), the nearer
+    first. The first of the slices' ``edges`` is zero, and in that ball ν keeps its value at the
+    surface.
     """
     volumes = np.zeros((len(lines), len(edges) - 1))
     lines, stretches = np.ascontiguousarray(lines), np.ascontiguousarray(stretches)

@@ -6,7 +6,7 @@ or when two threads call at once.
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
@@ -65,10 +65,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def map_each(work: Callable[[Any], _T], items: Sequence[Any]) -> list[_T]:
+    """Call ``work`` on each item, and return the results in order."""
+    if len(items) <= 1 or _threads == 1 or threading.current_thread().name.startswith("opdf_galpy"):
+        return list(map(work, items))
+    return list(_pool(_threads).map(work, items))
+
+
 def map_chunks(work: Callable[[slice], _T], size: int, chunk: int = CHUNK) -> list[_T]:
-    """Call ``work`` on each chunk of ``size`` rows, and return the results in order."""
-    chunks = [slice(start, start + chunk) for start in range(0, size, chunk)]
-    nested = threading.current_thread().name.startswith("opdf_galpy")
-    if len(chunks) <= 1 or _threads == 1 or nested:
-        return [work(rows) for rows in chunks]
-    return list(_pool(_threads).map(work, chunks))
+    """The same for each chunk of ``size`` rows."""
+    return map_each(work, [slice(start, start + chunk) for start in range(0, size, chunk)])
+
+
+def sum_chunks(work: Callable[[slice], Any], size: int, chunk: int) -> Any:
+    """The sum of those results."""
+    return sum(map_chunks(work, size, chunk))

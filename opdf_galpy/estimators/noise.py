@@ -15,13 +15,13 @@ import numpy as np
 from ..core import Array
 from ..core.block import Orbits
 from ..core.density import KINETIC, MOMENTUM, PLACE, locate
-from ..core.spline import evaluate
+from ..core.spline import summed
 from ..core.threads import map_chunks, one_blas_thread
 from ..posterior.climb import Potentials, settle
 from ..posterior.fitting import pilot_of, quadratic_surface, summit
+from ..posterior.layout import Layout
 from ..posterior.likelihood import Grids, Likelihood, Trial, fewer
 from ..posterior.marginal import Marginal
-from ..posterior.node_rows import NodeRows
 from ..posterior.point import Point
 from ..posterior.radial import STEP, RadialGrid
 from ..posterior.sample import Sample, has_errors
@@ -32,7 +32,8 @@ from ..tracers.census import Census, Groups
 from ..units import KPC
 from .population import Part, Population, joined
 
-NODES, AT_A_TIME = 256, 256  # for each row, and the rows that are drawn together
+NODES, GROUP = 256, 16  # for each row, and in each of its groups
+AT_A_TIME = 256  # rows
 LEVEL = 1  # of the grids on which f is fitted: where errors dominate, coarser ones make it radial
 # The last draws of some tracers, with their potential and number, for the tests that follow.
 _DRAWN: WeakKeyDictionary[Any, tuple[Profile, int, list[Part]]] = WeakKeyDictionary()
@@ -67,12 +68,15 @@ def _drawn(point: Point, versions: list[tuple[Array, Array]], chances: Array) ->
     nodes, rows = np.empty((*chances.shape, 4)), np.arange(size)
 
     def work(part: slice) -> None:
-        own = NodeRows(sample, likelihood.radial, likelihood.shells, index := rows[part], NODES)
+        own = Layout(sample, likelihood.radial, likelihood.shells, index := rows[part], NODES)
         laid, places = own.lay(units, None).nodes, np.arange(len(index))
         for drawn, chance, state in zip(nodes, chances, states, strict=True):
-            logs = evaluate(locate(laid, state.field), state.coefficients)
-            weights = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -40))
-            drawn[:, part] = laid[places, chosen(weights, places, chance[:, part])]
+            # A choice of one group of nodes, and then of one in it, needs far fewer running sums.
+            groups = summed(locate(laid, state.field), state.coefficients)[1].reshape(-1, GROUP)
+            totals = (groups @ np.ones(GROUP, np.float32)).reshape(len(index), -1)
+            group = (places * totals.shape[1] + chosen(totals, places, chance[:, part])).ravel()
+            node = chosen(groups[group], np.arange(len(group)), chance[:, part].ravel() * 1e6 % 1)
+            drawn[:, part] = laid.reshape(-1, 4)[GROUP * group + node].reshape(-1, len(index), 4)
 
     map_chunks(work, size, AT_A_TIME)
     nodes = nodes.reshape(-1, size, 4)
@@ -131,7 +135,7 @@ def corrected_together(
     potentials = Potentials(space, Priors(space, weak=True), radial := RadialGrid(samples))
     likelihoods = [Likelihood(sample, radial, level=LEVEL) for sample in samples]
     joint = summit(potentials, likelihoods)
-    marginal = Marginal(potentials, likelihoods, joint.x, [point.own for point in joint.points])
+    marginal = Marginal(potentials, joint.grids, joint.x, [point.own for point in joint.points])
     information = quadratic_surface(potentials, marginal.quadratic).information(joint.x)
     frame = np.linalg.cholesky(np.linalg.inv(information + np.eye(len(information)) / 2))
     normals = rng.standard_normal(((copies + 1) // 2, len(frame)))

@@ -44,7 +44,7 @@ def scored(
     table, rule, edges = mesh.table(mass), mesh.rule(population), mesh.grid.edges
     curves = mesh.grid.integrals(G * mass[::4] / edges**2 * radial.basis(edges).T)
     # The members in view for each unit of interlopers: it only decides which is which.
-    ratio = np.log(members.totals / rows.view.sum(axis=1))
+    ratio = np.log(members.totals / rows.views.whole)
     ratio, share = np.median(ratio) + state.level, sample.scored / sample.clumping
 
     start, stated = 0, sample.stated(sample.source) if sample.in_memory else None

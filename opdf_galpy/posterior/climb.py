@@ -1,7 +1,7 @@
 """Finding the peak of the posterior: in a population's own parameters, or in everything."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -137,35 +137,23 @@ class Joint:
     """
 
     def __init__(self, potentials: Potentials, grids: Sequence[Grids], own: Array) -> None:
-        space, self.own = potentials.space, own
+        space, self.own, self.grids = potentials.space, own, grids
         sizes = np.cumsum([len(space.names), *(len(each.likelihood.start) for each in grids)])
-        logits, *owns = np.split(own, sizes[:-1])
+        logits, *owns = (own[low:high] for low, high in pairwise([0, *sizes]))
         share = special.expit(logits)
         self.x = x = space.low + (space.high - space.low) * share
         stretch, around = (space.high - space.low) * share * (1 - share), x + space.steps / 10
-        masses, around = potentials.mass(np.vstack([x, around])), np.vstack([x, around])
+        masses = potentials.mass(around := np.vstack([x, around]))
         directions = np.log(masses[1:] / masses[0]).T * (10 * stretch / STEP)
         pairs = zip(grids, owns, strict=True)
         self.points = [Point(Trial(each, masses[0]), part, directions) for each, part in pairs]
         log_priors, residuals = potentials.log_prior(around), potentials.priors(around)
         self.value = log_priors[0] + np.log(stretch).sum() + sum(p.value for p in self.points)
         self.slack = np.concatenate([np.minimum(stretch, 1) / 2, *(p.slack for p in self.points)])
-        self._places = [np.r_[: len(x), low:high] for low, high in pairwise(sizes)]
+        self._places = [np.append(np.arange(len(x)), np.arange(*ends)) for ends in pairwise(sizes)]
         self._slope = (log_priors[1:] - log_priors[0]) * 10 * stretch / STEP + 1 - 2 * share
         slopes = (residuals[1:] - residuals[0]) * (10 * stretch / STEP)[:, None]
         self._bend = slopes @ slopes.T + np.diag(0.5 + (stretch / 3) ** 2)
-
-    @classmethod
-    def at(
-        cls, potentials: Potentials, likelihoods: Sequence[Likelihood], x: Array, owns: list[Array]
-    ) -> tuple["Joint", Callable[[Array], "Joint"]]:
-        """The posterior at a point, and the function that it is on the grids laid there."""
-        space = potentials.space
-        share = np.clip((x - space.low) / (space.high - space.low), 1e-6, 1 - 1e-6)
-        mass = potentials.mass(x)
-        grids = [Grids(each, mass, own) for each, own in zip(likelihoods, owns, strict=True)]
-        own = np.concatenate([special.logit(share), *owns])
-        return cls(potentials, grids, own), lambda own: cls(potentials, grids, own)
 
     @cached_property
     def gradient(self) -> Array:
@@ -176,7 +164,8 @@ class Joint:
         return gradient
 
     def _joined(self, matrices: list[Array]) -> Array:
-        matrix = np.pad(self._bend, (0, len(self.own) - len(self.x)))
+        matrix = np.zeros((len(self.own),) * 2)
+        matrix[: len(self.x), : len(self.x)] = self._bend
         for place, own in zip(self._places, matrices, strict=True):
             matrix[np.ix_(place, place)] += own
         return matrix
@@ -211,11 +200,16 @@ def climb(
     potentials: Potentials, likelihoods: Sequence[Likelihood], x: Array, owns: list[Array]
 ) -> Joint:
     """Go from a start to near the peak of the whole posterior. The grids follow."""
+    space, mass = potentials.space, potentials.mass(x)
+    grids = [Grids(each, mass, own) for each, own in zip(likelihoods, owns, strict=True)]
     for _ in range(ROUNDS):
-        start, at = Joint.at(potentials, likelihoods, x, owns)
+        share = np.clip((x - space.low) / (space.high - space.low), 1e-6, 1 - 1e-6)
+        at = partial(Joint, potentials, grids)
+        start = at(np.concatenate([special.logit(share), *owns]))
         joint, done, _ = _ascend(at, start, root_of(start.information), 0.4)
         x, owns = joint.x, [point.own for point in joint.points]
         moved = np.log(joint.points[0].trial.mass / start.points[0].trial.mass)
         if (done or joint.value - start.value < 1) and abs(np.median(moved)) < 0.5:
             break
+        grids = [each.moved(potentials.mass(x), own) for each, own in zip(grids, owns, strict=True)]
     return joint

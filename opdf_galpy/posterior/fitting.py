@@ -146,13 +146,12 @@ class Fit:
             some = fewer(likelihoods, Sample.stand_in) if settings else []
             joint = self.frame.settle(summit(self.potentials, some or likelihoods))
             joint = self.frame.climbed(likelihoods, joint) if some else joint
-            read = [point.likelihood for point in joint.points]
             owns = [point.own for point in joint.points]
-            self.marginal = Marginal(self.potentials, read, joint.x, owns)
+            self.marginal = Marginal(self.potentials, joint.grids, joint.x, owns)
             if score:
                 self._add_score(score)
             walk = self._walk()
-            level, shift = read[0].level, self._grid_shift(walk)
+            level, shift = likelihoods[0].level, self._grid_shift(walk)
             if shift < SETTLED or level >= FINEST:
                 error, peak = self._draw(walk, rng)
                 if error < KNOWN or level:
@@ -212,7 +211,7 @@ class Fit:
         return self._value(peak) + float(self.potentials.log_prior(peak.x))
 
     def _move(self, x: Array, owns: list[Array]) -> None:
-        self.marginal = Marginal(self.potentials, self.marginal.likelihoods, x, owns)
+        self.marginal = Marginal(self.potentials, self.marginal.grids, x, owns)
 
     def _add_score(self, score: Score) -> None:
         for _ in range(MOST_PASSES):

@@ -41,6 +41,9 @@ class Frame:
         self.covariance = linalg.block_diag(*covariances)
         self._precision, self.settled = np.linalg.inv(self.covariance), True
         self._steps = np.concatenate([[], *(block.steps for block in blocks)])
+        owners = [block for block in blocks for _ in block.steps]
+        self._only = [block.population for block in owners]
+        self._amounts = np.array([block.amount for block in owners], bool)
         self._bounds = np.hstack([np.empty((2, 0)), *(b.bounds + 0 * b.steps for b in blocks)])
         self.modes = np.empty((len(potentials.radial.anchors), 0))
 
@@ -55,27 +58,32 @@ class Frame:
             samples = block.applied(samples, own, mass)
         return samples
 
-    def climbed(self, given: Sequence[Likelihood], start: Joint) -> Joint:
-        """The peak for some rows as they were given, once they are read at the `values`."""
-        read = self._read([each.sample for each in given], start.x, self.values)
-        likelihoods = [each.of(sample) for each, sample in zip(given, read, strict=True)]
+    def _climb(self, like: Sequence[Likelihood], given: list[Sample], start: Joint) -> Joint:
+        """The peak for some rows as they were ``given``, once they are read at the `values`."""
+        pairs = zip(like, self._read(given, start.x, self.values), strict=True)
+        likelihoods = [each.of(sample) for each, sample in pairs]
         return climb(self._potentials, likelihoods, start.x, [point.own for point in start.points])
+
+    def climbed(self, given: Sequence[Likelihood], start: Joint) -> Joint:
+        """That for other rows than those which settled the `values`."""
+        return self._climb(given, [each.sample for each in given], start)
 
     def settle(self, joint: Joint) -> Joint:
         """Go on from the peak for the rows as they were given, to that for their best reading."""
         follows, potentials = any(block.follows for block in self._blocks), self._potentials
         errors, given = np.inf, [point.likelihood.sample for point in joint.points]
         for index in range(MOST_ROUNDS if self._blocks else 0):
-            x, owns = joint.x, [point.own for point in joint.points]
-            read = partial(self._read, given, x)
-            pairs = zip(joint.points, read(self.values), strict=True)
-            joint = climb(potentials, [p.likelihood.of(sample) for p, sample in pairs], x, owns)
+            x, joint = joint.x, self._climb([each.likelihood for each in joint.grids], given, joint)
             moved = np.median(np.abs(potentials.log_mass(joint.x) - potentials.log_mass(x)))
             alike = not (follows and moved > ALIKE)
             if alike and errors < SURE:
                 self.settled = True
                 break
-            step = self._step(joint, read) if len(self.values) else self.values
+            step = (
+                self._step(joint, partial(self._read, given, x))
+                if len(self.values)
+                else self.values
+            )
             step = step / max(index - 1, 1)  # the slopes are noisy, so later steps only average
             step = np.clip(self.values + step, *self._bounds) - self.values
             errors = np.sqrt(step @ np.linalg.solve(self.covariance, step))
@@ -87,7 +95,7 @@ class Frame:
 
     def _near(self, joint: Joint, samples: list[Sample], only: int | None) -> Joint:
         """The posterior at the same point, with one population or all read in another way."""
-        grids = [point.trial.grids for point in joint.points]
+        grids = list(joint.grids)
         for index, sample in enumerate(samples):
             if only in (None, index):
                 old, own = grids[index], joint.points[index].own
@@ -97,8 +105,7 @@ class Frame:
     def _step(self, joint: Joint, read: Callable[[Array], list[Sample]]) -> Array:
         """Newton's step, with all else following. It sets the `covariance` and the `modes`."""
         each, cross = [], []
-        owners = [block.population for block in self._blocks for _ in block.steps]
-        for change, only in zip(np.diag(self._steps), owners, strict=True):
+        for change, only in zip(np.diag(self._steps), self._only, strict=True):
             low, high = (self._near(joint, read(self.values + k * change), only) for k in (-1, 1))
             each.append(high.by_row - low.by_row)
             cross.append(high.gradient - low.gradient)
@@ -107,17 +114,30 @@ class Frame:
         response = linalg.cho_solve((root, True), np.transpose(cross) / (2 * self._steps))
         # Each row's score, less what the other parameters take up of it.
         scores = direct + joint.along(response)
-        information = scores.T * weight @ scores + self._precision
-        information += response.T @ joint.prior_information @ response
+        information = scores.T * weight @ scores + response.T @ joint.prior_information @ response
         gradient = weight @ direct + joint.gradient @ response
-        gradient -= self._precision @ (self.values - self._mean)
-        self.covariance, space = np.linalg.inv(information), self._potentials.space
+        self.covariance, space = (
+            np.linalg.inv(information + self._precision),
+            self._potentials.space,
+        )
         share = special.expit(joint.own[: len(joint.x)])
         slopes = space.gradient(self._potentials.log_mass, joint.x).T
         slopes = slopes * (space.high - space.low) * share * (1 - share)
         self.modes = slopes @ response[: len(share)] @ np.linalg.cholesky(self.covariance)
-        step = self.covariance @ gradient
-        return step / max(1, np.abs(step / self._steps).max() / 5)
+        return self._peak(gradient, information)
+
+    def _peak(self, gradient: Array, information: Array) -> Array:
+        """The step to the peak of the prior times a Gaussian, in amounts where it is in those."""
+        step, most = 0 * gradient, np.where(self._amounts, 10, 5) * self._steps
+        for _ in range(6):
+            rate = np.exp(step * self._amounts)
+            slope = rate * (gradient - information @ np.where(self._amounts, rate - 1, step))
+            slope -= self._precision @ (self.values + step - self._mean)
+            step = step + np.linalg.solve(
+                information * np.outer(rate, rate) + self._precision, slope
+            )
+            step /= max(1, np.abs(step / most).max())
+        return step
 
     @property
     def log_volume(self) -> float:

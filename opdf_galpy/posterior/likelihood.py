@@ -119,12 +119,15 @@ class Likelihood:
             [places[:0], *(places[self.slices[b.name]] for b in self.motions)]
         )
         self.shifts = np.concatenate([np.empty((size, 3, 0)), *(b.shifts for b in self.motions)], 2)
+        self._still = np.broadcast_to(0.0, (size, 3))
         if self.counts:
             odds = places[self.slices["foreground"]][: int(self.counts.shared)]
             self.counting = np.append(odds, places[self.slices[self.counts.name]])
 
     def of(self, sample: Sample) -> "Likelihood":
         """The same posterior for another reading of the sample."""
+        if sample is self.sample:
+            return self
         before = vars(self.sample)
         changed = {key for key, value in vars(sample).items() if value is not before.get(key)}
         if changed - ({"rewinder"} if self.wake else set()):
@@ -139,6 +142,8 @@ class Likelihood:
 
     def shift(self, own: Array) -> Array:
         """The members' mean velocity at each row."""
+        if not self.motions:
+            return self._still
         return (self.shifts.reshape(3 * len(self.shifts), -1) @ own[self.moving]).reshape(-1, 3)
 
     def shifts_of(self, shift: Array) -> list[Array | None]:
@@ -149,7 +154,7 @@ class Likelihood:
 def fewer(likelihoods: Sequence[Likelihood], share: Callable[[Sample], Sample]) -> list[Likelihood]:
     """Those of a ``share`` of each sample, or none if all are whole or a share lacks parameters."""
     pairs = [(each, each.of(share(each.sample))) for each in likelihoods]
-    whole = all(each.sample is some.sample for each, some in pairs)
+    whole = all(each is some for each, some in pairs)
     alike = all(each.slices == some.slices for each, some in pairs)
     return [some for _, some in pairs if alike and not whole]
 
@@ -158,29 +163,39 @@ class Grids:
     """The nodes of the shells and of the rows, laid for one potential and one systemic motion.
 
     The rows' nodes cost more to lay, so they may be those of a ``like`` potential, if its speeds
-    are within a factor of 1.5.
+    are ``within`` a factor.
     """
 
     def __init__(
-        self, likelihood: Likelihood, mass: Array, own: Array | None, like: "Grids | None" = None
+        self,
+        likelihood: Likelihood,
+        mass: Array,
+        own: Array,
+        like: "Grids | None" = None,
+        within: float = 1.5,
     ) -> None:
         self.likelihood, units = likelihood, likelihood.shells.units(mass)
         self.unit, self.nodes = likelihood.shells.lay(units)
         self.mass, self.wake, rewinder = mass, None, likelihood.sample.rewinder
-        if own is None:  # only the shells are wanted
-            return
-        if like and abs(np.log(self.unit / like.unit).mean()) > np.log(1.5):
+        self._speed: float = np.log(self.unit).mean()  # ln of that for which the rows' were laid
+        if like and abs(self._speed - like._speed) < np.log(within):
+            self._speed = like._speed
+        else:
             like = None
         if likelihood.wake:
             self.wake = like.wake if like else likelihood.wake.lay(units, rewinder)
         shifts = likelihood.shifts_of(likelihood.shift(own))
         self.laid: list[list[Any]] = (like and like.laid) or [
             [
-                rows.lay(units, shift, rewinder) if isinstance(rows, NodeRows) else None
+                rows.layout.lay(units, shift, rewinder) if isinstance(rows, NodeRows) else None
                 for rows, shift in zip(each, shifts, strict=True)
             ]
             for each in likelihood.rows
         ]
+
+    def moved(self, mass: Array, own: Array) -> "Grids":
+        """Those for the point that a climb has reached, which is often near."""
+        return Grids(self.likelihood, mass, own, None if self.likelihood.motions else self, 1.05)
 
 
 class Trial:
@@ -211,8 +226,4 @@ class Trial:
         if directions is not None:
             changes = likelihood.radial.changes(self.mass, directions)
         each = own[likelihood.slices["orbits"]].reshape(likelihood.sample.populations, -1)
-        states = [State(self.located, grids.unit, self.field, f, changes) for f in each]
-        if (wake := self._wake) is not None:
-            for state in states:
-                state.wake = State(wake, grids.unit, self.field, state.coefficients, changes)
-        return states
+        return [State(self.located, grids.unit, self.field, f, changes, self._wake) for f in each]

@@ -47,6 +47,7 @@ class Peak(NamedTuple):
     log_mass: Array
     owns: list[Array]
     roots: list[Array]  # of their information
+    moments: list[Array]  # those of `Shells.moments`, summed on each shell, for each of their f
     height: float
     value: float
 
@@ -73,13 +74,14 @@ class Marginal:
     slack = 1.0
 
     def __init__(
-        self, potentials: Potentials, likelihoods: Sequence[Likelihood], x: Array, owns: list[Array]
+        self, potentials: Potentials, last: Sequence[Grids], x: Array, owns: list[Array]
     ) -> None:
-        self.potentials, self.likelihoods, radial = potentials, likelihoods, potentials.radial
-        mass, count = potentials.mass(x), len(radial.anchors)
-        pairs = list(zip(likelihoods, owns, strict=True))
-        self._grids, self._laid_for = [Grids(each, mass, own) for each, own in pairs], owns
-        settled = [settle(Trial(g, mass), own) for g, own in zip(self._grids, owns, strict=True)]
+        """``last`` are the populations' grids at any point."""
+        self.potentials, self.likelihoods = potentials, [each.likelihood for each in last]
+        radial, mass, self._laid_for = potentials.radial, potentials.mass(x), owns
+        self.grids = [each.moved(mass, own) for each, own in zip(last, owns, strict=True)]
+        count = len(radial.anchors)
+        settled = [settle(Trial(g, mass), own) for g, own in zip(self.grids, owns, strict=True)]
         self._learnt, found = [each[2] for each in settled], [each[:2] for each in settled]
         self.peaks, self.responses, self.following = [self._peak(x, found)], [], False
         self.points = [Point(point.trial, point.own, radial.anchored) for point, _ in found]
@@ -100,7 +102,11 @@ class Marginal:
         height = sum(point.value for point, _ in found)
         volume = sum(Volume(point).log for point, _ in found)
         owns, roots = [point.own for point, _ in found], [root for _, root in found]
-        return Peak(x, self.potentials.log_mass(x), owns, roots, height, height + volume)
+        moments = [
+            np.array([point.likelihood.shells.moments(s.f, s.unit).sum(2) for s in point.states])
+            for point, _ in found
+        ]
+        return Peak(x, self.potentials.log_mass(x), owns, roots, moments, height, height + volume)
 
     def _neighbours(self, log_mass: Array) -> tuple[Peak, Array]:
         """The nearest peak, and the shares of the steps to the others that lead on from there.
@@ -122,7 +128,7 @@ class Marginal:
         mass, log_mass = self.potentials.mass(x), self.potentials.log_mass(x)
         near, shares = self._neighbours(log_mass)
         apart = np.array([peak.log_mass - near.log_mass for peak in self.peaks])
-        for index, grids in enumerate(self._grids):
+        for index, grids in enumerate(self.grids):
             like = None if self.following else grids
             trial = Trial(Grids(grids.likelihood, mass, self._laid_for[index], like), mass)
             step = self.responses[index] @ (log_mass - near.log_mass - shares @ apart)

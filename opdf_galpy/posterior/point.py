@@ -1,18 +1,21 @@
 """One population's log posterior, as a function of the potential and of its own blocks."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import Array, mixture
+from ..core.threads import map_chunks, map_each
 from .blocks.base import Term
 from .blocks.foreground import mix
 from .likelihood import Trial
-from .rows import Cases, Part, Slopes
+from .rows import Cases, Maker, Part, Slopes
+from .state import State
 from .weights import representatives
 
 Index = np.ndarray | slice
+_SIGHT = np.array([0.0, 0, 1])
 
 
 class Mixed(NamedTuple):
@@ -25,6 +28,20 @@ class Mixed(NamedTuple):
     by_numbers: Array  # the slope of ln L with ln of each component's number along the line
     by_foreground: Array  # with each of its parameters, as columns
     terms: list[Term]
+
+
+class Pulls(NamedTuple):
+    """The slopes of some rows' ln L."""
+
+    members: Array  # with ln of their density in each component (rows)
+    numbers: Array  # as in `Mixed`
+    shift: Array  # through the factors, with the members' mean line-of-sight velocity
+    blocks: dict[str, Array]  # with the parameters (columns) of the foreground and of each factor
+
+    def take(self, index: np.ndarray) -> "Pulls":
+        """Those of some of the rows."""
+        blocks = {name: own[index] for name, own in self.blocks.items()}
+        return Pulls(self.members[:, index], self.numbers[:, index], self.shift[index], blocks)
 
 
 class Point:
@@ -136,36 +153,41 @@ class Point:
         """Some rows, from their places and labels alone."""
         return self.weighed(index, np.full((len(index), 3), np.nan), 0.0)
 
-    def _by_blocks(self, mixed: Mixed) -> dict[str, Array]:
-        """Each row's slopes with the foreground, and with each factor, by name."""
-        members = mixed.members.reshape(len(self.states), -1, len(mixed.chance)).sum(axis=1)
-        each = zip(self.likelihood.factors, mixed.terms, strict=True)
-        found = {block.name: block.scores(term, members, mixed.others) for block, term in each}
-        return found | {"foreground": mixed.by_foreground}
+    def _pulls_of(self, mixed: Mixed) -> Pulls:
+        blocks = {"foreground": mixed.by_foreground}
+        for block, term in zip(self.likelihood.factors, mixed.terms, strict=True):
+            members = mixed.members.reshape(len(self.states), -1, len(mixed.chance)).sum(axis=1)
+            blocks[block.name] = block.scores(term, members, mixed.others)
+        shift = mixed.chance * sum(term.by_shift for term in mixed.terms)
+        return Pulls(mixed.members, mixed.by_numbers, shift, blocks)
+
+    @cached_property
+    def _pulls(self) -> Pulls:
+        return self._pulls_of(self.mixed)
 
     @cached_property
     def gradient(self) -> Array:
         """The slopes of the value."""
-        likelihood, at, mixed = self.likelihood, self.slices, self.mixed
+        likelihood, at, pulls = self.likelihood, self.slices, self._pulls
         weight, gradient = likelihood.sample.weight, np.zeros(self.size)
         gradient[self._first :] -= self._pull
         gradient[at["orbits"]] += self.falling.gradient
-        for name, scores in self._by_blocks(mixed).items():
+        for name, scores in pulls.blocks.items():
             gradient[at[name]] += weight @ scores
-        members, by_numbers = weight * mixed.members, weight * mixed.by_numbers
-        on_nodes = {state: np.zeros(state.f.shape) for state in self.states}
-        on_shift = np.zeros(self.shift.shape)
-        on_shift[:, 2] = weight * mixed.chance * sum(term.by_shift for term in mixed.terms)
+        members, by_numbers = weight * pulls.members, weight * pulls.numbers
+        on_nodes: dict[State, Any] = dict.fromkeys(self.states, 0.0)
+        on_shift = np.outer(weight * pulls.shift, _SIGHT) if likelihood.motions else np.empty(0)
         for parts in self.parts:
             for index, (rows, state, found) in enumerate(parts):
                 own, on_totals = members[index, rows.index], by_numbers[index, rows.index]
                 direct, weights, by_shift = rows.gradient(state, found, own, on_totals)
                 gradient[self._places[index]] += direct
-                on_nodes[state] += weights
+                on_nodes[state] = on_nodes[state] + weights
                 if by_shift is not None:
                     on_shift[rows.index] += by_shift * own[:, None]
-        moves = likelihood.shifts.reshape(on_shift.size, -1)
-        gradient[self._first + likelihood.moving] += on_shift.ravel() @ moves
+        if likelihood.motions:
+            moves = likelihood.shifts.reshape(on_shift.size, -1)
+            gradient[self._first + likelihood.moving] += on_shift.ravel() @ moves
         on_numbers, on_density = by_numbers.sum(axis=1), np.zeros(1)
         if likelihood.counts:
             both = self.counted.pull @ self.counted.slopes
@@ -177,9 +199,7 @@ class Point:
             on_mean = on_numbers[index] / self._means[index] * likelihood.mean_view
             on_nodes[part.state] += (self.numbers[index] * on_density - on_mean)[:, None]
         for state, place in zip(self.states, self._places[:: len(likelihood.rows)], strict=True):
-            weights = on_nodes[state] * state.f
-            weights = np.where(abs(weights) > 1e-20, weights, 0).reshape(1, -1)
-            gradient[place] += state.sums(weights)[0]
+            gradient[place] += state.sums((on_nodes[state] * state.f).reshape(1, -1))[0]
         return gradient
 
     @cached_property
@@ -203,34 +223,56 @@ class Point:
             gradient[:, place] += self.numbers[index] * slopes[index // kinds]
         return each.sum(axis=1), gradient
 
-    def _scores(self, index: np.ndarray, mixed: Mixed, slopes: list[Slopes]) -> Array:
-        likelihood, scores = self.likelihood, np.zeros((len(index), self.size))
+    def _scores(self, index: np.ndarray, pulls: Pulls, slopes: list[Slopes]) -> Array:
+        """The gradient of each row's ln L. With no ``by_total`` it starts after the states'."""
+        likelihood = self.likelihood
+        start = self.slices["orbits"].stop if slopes[0].by_total is None else 0
+        scores = np.zeros((len(index), self.size - start))
         mixing = len(slopes) > 1 or likelihood.foreground.even  # or the numbers do not count
-        on_shift = np.zeros((len(index), 3))
-        on_shift[:, 2] = mixed.chance * sum(term.by_shift for term in mixed.terms)
         for k, own in enumerate(slopes):
-            scores[:, self._places[k]] += own.scores * mixed.members[k, :, None]
-            on_shift += own.by_shift * mixed.members[k, :, None]
-            if mixing and own.by_total.any():
-                scores += np.outer(mixed.by_numbers[k], self._by_numbers[k])
-                scores[:, self._places[k]] += own.by_total * mixed.by_numbers[k, :, None]
+            if own.scores is not None:
+                scores[:, self._places[k]] += own.scores * pulls.members[k, :, None]
+            if mixing and own.by_total is not None:
+                scores += pulls.numbers[k, :, None] * self._by_numbers[k]
+                scores[:, self._places[k]] += own.by_total * pulls.numbers[k, :, None]
         if likelihood.motions:
+            on_shift = np.outer(pulls.shift, _SIGHT)
+            on_shift += sum(
+                own.by_shift * pulls.members[k, :, None] for k, own in enumerate(slopes)
+            )
             moved = np.einsum("ia,iak->ik", on_shift, likelihood.shifts[index])
-            scores[:, self._first + likelihood.moving] += moved
-        for name, own_scores in self._by_blocks(mixed).items():
-            scores[:, self.slices[name]] += own_scores
+            scores[:, self._first - start + likelihood.moving] += moved
+        for name, own_scores in pulls.blocks.items():
+            scores[:, self.slices[name].start - start : self.slices[name].stop - start] += (
+                own_scores
+            )
         return scores
 
     def scores(self, index: np.ndarray, cases: Cases) -> Array:
         """The gradient of ln L for each of some cases (rows), which are at ``index``."""
+        if cases.velocity is None:
+            return self._scores(index, self._pulls.take(index), cases.slopes)
         log_density = np.array([own.log_density for own in cases.slopes])
-        return self._scores(index, self.weighed(index, cases.velocity, log_density), cases.slopes)
+        mixed = self.weighed(index, cases.velocity, log_density)
+        return self._scores(index, self._pulls_of(mixed), cases.slopes)
 
-    def _label_scores(self, index: np.ndarray, by_totals: list[Array]) -> Array:
-        """The gradient of ln of the density of some rows' labels alone."""
-        blank = np.zeros((len(index), 1))
-        slopes = [Slopes(blank, blank, blank, by_total) for by_total in by_totals]
-        return self._scores(index, self.beforehand(index), slopes)
+    def _label_scores(self, index: np.ndarray, before: Mixed, by_totals: list[Any]) -> Array:
+        """The gradient of ln of the density of some rows' labels alone, from `beforehand`."""
+        slopes = [Slopes(np.empty(0), None, 0.0, by_total) for by_total in by_totals]
+        return self._scores(index, self._pulls_of(before), slopes)
+
+    def _square(self, among: np.ndarray, labelled: bool, make: Maker) -> Array:
+        """The information in some cases' velocities, on all the parameters or on the last."""
+        index, weights = among[(cases := make()).rows], cases.weights
+        scores = self.scores(index, cases)
+        if labelled or np.ndim(cases.shares):
+            before = self.beforehand(index)
+        if labelled:
+            scores -= self._label_scores(index, before, [own.by_total for own in cases.slopes])
+        if np.ndim(cases.shares):
+            weights = np.sum(cases.shares * np.vstack([before.members, before.others]), 0)
+        scores *= np.sqrt(weights)[:, None]
+        return scores.T @ scores
 
     @cached_property
     def prior_information(self) -> Array:
@@ -249,11 +291,14 @@ class Point:
     def along(self, directions: Array) -> Array:
         """The slopes of each row's ln L along some changes of the parameters (columns)."""
         found = np.empty((len(self.shift), directions.shape[1]))
-        for parts in self.parts:
+
+        def work(parts: list[Part], k: slice) -> None:
             rows = parts[0].rows
-            for some in np.array_split(np.arange(len(rows.index)), len(rows.index) // 2**14 + 1):
-                cases = rows.actual(parts, some, rows.weight[some])
-                found[rows.index[some]] = self.scores(rows.index[some], cases) @ directions
+            cases = rows.actual(parts, np.arange(*k.indices(len(rows.index))), rows.weight[k])
+            found[rows.index[k]] = self.scores(rows.index[k], cases) @ directions
+
+        for parts in self.parts:
+            map_chunks(partial(work, parts), len(parts[0].rows.index), parts[0].rows.together)
         return found
 
     @cached_property
@@ -270,20 +315,14 @@ class Point:
             rows = parts[0].rows
             each, more = rows.information(parts, self.mixed.members[:, rows.index], shift, others)
             for place, own in zip(self._places, more, strict=False):
-                matrix[np.ix_(*[np.arange(self.size)[place]] * 2)] += own
-            for cases in each:
-                index, weights = rows.index[cases.rows], cases.weights
-                scores = self.scores(index, cases)
-                if labelled:
-                    scores -= self._label_scores(index, [own.by_total for own in cases.slopes])
-                if np.ndim(cases.shares):
-                    before = self.beforehand(index)
-                    weights = np.sum(cases.shares * np.vstack([before.members, before.others]), 0)
-                scores *= np.sqrt(weights)[:, None]
-                matrix += scores.T @ scores
+                matrix[(place, place) if isinstance(place, slice) else np.ix_(place, place)] += own
+            for square in map_each(partial(self._square, rows.index, labelled), each):
+                matrix[self.size - len(square) :, self.size - len(square) :] += square
             if labelled:
                 few, weights = representatives(rows.weight, 1024)
                 by_totals = [own.by_total(state, few) for own, state, _ in parts]
-                scores = self._label_scores(rows.index[few], by_totals) * np.sqrt(weights)[:, None]
+                index = rows.index[few]
+                scores = self._label_scores(index, self.beforehand(index), by_totals)
+                scores *= np.sqrt(weights)[:, None]
                 matrix += scores.T @ scores
         return matrix

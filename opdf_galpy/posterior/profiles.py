@@ -8,9 +8,10 @@ from scipy import linalg, special
 from ..core import Array
 from .climb import settle
 from .fitting import Fit
+from .in_view import in_view, probes
 from .likelihood import Grids, Likelihood, Trial
 from .sight_rows import mixing
-from .state import TINY, State
+from .state import TINY
 
 
 class Profiles:
@@ -26,15 +27,12 @@ class Profiles:
         likelihood, self._sample = self.point.likelihood, self.point.likelihood.sample
         self._shells, self._frame = likelihood.shells, linalg.lapack.dtrtri(root, lower=1)[0].T
         self._known, numbers = [], point.numbers.reshape(len(point.states), -1).sum(axis=1)
+        means = np.array([likelihood.mean_view @ state.density for state in point.states])
         for peak in fit.marginal.peaks:
-            mass, own = fit.potentials.mass(peak.x), peak.owns[index]
-            states = Trial(Grids(likelihood, mass, None), mass).states(own)
-            moments = np.array([np.sum(self._weights(state), axis=2) for state in states])
-            scales = [likelihood.mean_view @ state.density for state in point.states]
-            scales /= moments[:, 0] @ likelihood.mean_view
-            self._known.append(np.tensordot(numbers * scales, moments, 1))
+            scales = means / ((moments := peak.moments[index])[:, 0] @ likelihood.mean_view)
+            self._known.append((moments.T @ (numbers * scales)).T)
         self._slopes = []
-        for weights in zip(*map(self._weights, point.states), strict=True):
+        for weights in zip(*(self._shells.moments(s.f, s.unit) for s in point.states), strict=True):
             each = zip(point.states, weights, strict=True)
             slopes = [s.sums(w / s.density[:, None]) * s.density[:, None] for s, w in each]
             self._slopes.append(np.column_stack(point.blended(np.sum(weights, axis=2), slopes)))
@@ -43,11 +41,6 @@ class Profiles:
     def density(self) -> Array:
         """r³ν of all the members on the shells, at the centre."""
         return self._slopes[0][:, 0]
-
-    def _weights(self, state: State) -> tuple[Array, Array, Array]:
-        """What gives the density, and it times the radial and each tangential variance."""
-        pressure = state.f * state.unit[:, None] ** 2
-        return state.f, pressure * self._shells.v_r2, pressure * self._shells.v_t2 / 2
 
     def log_ratio(self, ratio: Any) -> tuple[Array, Array]:
         """ln of a ratio, whose two sides are linear in the three moments, and its error."""
@@ -75,7 +68,7 @@ class Profiles:
             return None
         impact = sample.lines.impact
         radii = np.geomspace(max(impact.min(), sample.reach[0]), impact.max(), 32)
-        volumes = sample.in_view(sample.probes(radii), shells.edges) + 1e-100
+        volumes = in_view(sample, probes(sample, radii), shells.edges) + 1e-100
         weights = mixing(volumes, radii, shells).reshape(len(radii), len(shells.radii), -1)
         whole, tilted = weights.sum(axis=2), weights @ shells.rule.tilts
         value, error = self.log_ratio(

@@ -1,10 +1,12 @@
 """What all kinds of row share: the part of each line of sight that is in view."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core import Array
+from .in_view import completeness, geometry_of
 from .sample import Sample
 from .state import TINY, State
 
@@ -21,21 +23,24 @@ class Slopes(NamedTuple):
     """Some measurements as members of one component."""
 
     log_density: Array
-    scores: Array  # the gradient of that, as in `State`
-    by_shift: Array  # its slope with the members' mean velocity
-    by_total: Array  # the gradient of ln of the members in view
+    scores: Array | None  # the gradient of that, as in `State`, unless it is left out
+    by_shift: Array | float  # its slope with the members' mean velocity
+    by_total: Array | None  # the gradient of ln of the members in view, likewise
 
 
 class Cases(NamedTuple):
     """Measurements, real or imagined, whose squared scores add up to an information matrix."""
 
     rows: np.ndarray  # whose line of sight, errors and labels each one has
-    velocity: Array
+    velocity: Array | None  # None for the rows' own
     slopes: list[Slopes]  # for each component
     # What each counts for: outright, and for each unit of its chance, before its velocity is known,
     # of being in each component and then in each part of the foreground.
     weights: Array | float
     shares: Array | float = 0.0
+
+
+Maker = Callable[[], Cases]
 
 
 class Part(NamedTuple):
@@ -55,12 +60,14 @@ class Rows:
         ln of the density of an interloper's measured distance, which is as likely at any ln r.
     """
 
+    together = 2**14  # how many rows' `slopes` are best worked out at a time
+
     def __init__(self, sample: Sample, index: np.ndarray, volumes: Array) -> None:
         """``volumes`` are the rows' counts if r³ν is 1."""
         self.index, self.lines, self.weight = index, sample.lines.take(index), sample.weight[index]
-        b, closest, _, unit = sample.geometry(self.lines).T
+        b, closest, _, unit = geometry_of(sample, self.lines).T
         r, distance = np.hypot(b, self.lines.depth), closest + self.lines.depth
-        seen = sample.completeness(np.nan_to_num(r, nan=sample.span[1]))
+        seen = completeness(sample, np.nan_to_num(r, nan=sample.span[1]))
         even = seen * np.maximum(r, sample.reach[0]) ** -3 * distance * (distance / unit) ** 2
         self.log_place = np.nan_to_num(np.log(even + TINY) - np.log(volumes + TINY))
 
@@ -87,6 +94,6 @@ class Rows:
         raise NotImplementedError
 
     def actual(self, parts: list[Part], rows: np.ndarray, weights: Array) -> Cases:
-        """Some of the rows themselves."""
+        """Some of the rows themselves, in rising order."""
         slopes = [part.rows.slopes(part.state, part.members, rows) for part in parts]
-        return Cases(rows, self.lines.velocity[rows], slopes, weights)
+        return Cases(rows, None, slopes, weights)

@@ -1,4 +1,4 @@
-"""One population as the likelihood takes it: lines of sight, with the part of each in view."""
+"""One population as the likelihood takes it: the rows in use, as lines of sight."""
 
 import copy
 from dataclasses import fields, replace
@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from ..core import Array
-from ..core.sight import slice_volumes
 from ..tracers.census import Census, Groups, spread_rows
 from ..tracers.hosts import host_axes
 from ..tracers.naming import listing
@@ -17,7 +16,7 @@ from ..tracers.sightlines import Sightlines, axes_of, is_exact
 from ..tracers.tracers import Tracers
 from .finding import Hints
 from .first_look import first_look
-from .priors import HALO, OUTSKIRTS, ROUGHNESS, SATURATED, VIRIAL
+from .priors import HALO, ROUGHNESS, SATURATED, VIRIAL
 from .weights import quantile
 
 BATCH = 2**17  # rows handled at a time
@@ -371,63 +370,6 @@ class Sample:
         low, high = quantile(edges[1:], counts, [0.02, 0.98])
         self.reach = min(self.reach[0], low / 2), max(self.reach[1], 2 * edges[-1])
         return min(inner, low), max(outer, high)
-
-    def completeness(self, r: Array) -> Array:
-        """The chance that a tracer at each radius is among the members, up to a factor."""
-        seen, cut = np.ones(len(r)), self.source.projected_window if self.in_memory else None
-        if self.selection is not None:
-            seen = self.selection(r.clip(*self.window) if self.window else r)
-        if self.virial_radius:
-            seen = seen / (1 + (r / (OUTSKIRTS[0] * self.virial_radius)) ** OUTSKIRTS[1])
-        if cut is not None and self.lines.observer == "centre":
-            inner, outer = (np.sqrt(np.maximum(1 - (end.value / r) ** 2, 0)) for end in cut)
-            seen = seen * (inner - outer)
-        return np.maximum(seen, 1e-100)
-
-    def geometry(self, lines: Sightlines) -> Array:
-        """Each line's impact, closest approach, error of ln(distance) and unit of distance."""
-        closest = np.minimum(lines.closest, FAR * self.span[1])
-        unit = np.maximum(np.abs(closest), self.span[1])
-        return np.column_stack([lines.impact, closest, lines.log_distance_error, unit])
-
-    def probes(self, impact: Array) -> Sightlines:
-        """Lines like the typical one, at these projected radii."""
-        typical = np.argsort(self.lines.log_distance_error)[len(self.lines) // 2]
-        like = self.lines.take(np.full(len(impact), typical))
-        return replace(like, impact=impact, radius_limits=None, distance_limits=None)
-
-    def in_view(self, lines: Sightlines, edges: Array) -> Array:
-        """`slice_volumes` for the observable part of each line, or for one if all are alike."""
-        geometry, distances = self.geometry(lines), lines.distance_limits
-        radii = np.broadcast_to(self.window or (0, np.inf), (len(lines), 2))
-        if (own := lines.radius_limits) is not None:
-            radii = np.column_stack([np.fmax(radii, own)[:, 0], np.fmin(radii, own)[:, 1]])
-        b, closest, _, unit = geometry.T[:, :, None]
-        b, closest = b / self.lever, closest / self.lever  # as they were when the rows were chosen
-        depths = np.sqrt(np.maximum(np.minimum(radii, 10 * edges[-1]) ** 2 - b * b, 0))
-        ends = np.stack([closest - depths[:, ::-1], closest + depths], axis=1)
-        if distances is not None:
-            ends = np.clip(ends, distances[:, None, :1], distances[:, None, 1:])
-        stretches = np.log(np.maximum(self.scale * ends / unit[:, None], 1e-9))
-        rows = np.column_stack([geometry, stretches.reshape(-1, 4)])
-        alike = slice(1 if np.all(rows == rows[0]) else None)
-        return self._volumes(geometry[alike], stretches[alike], edges)
-
-    def at_distance(self, lines: Sightlines, edges: Array) -> Array:
-        """`slice_volumes` for each row's measured distance, as a density in its logarithm."""
-        geometry, stretches = self.geometry(lines), np.zeros((len(lines), 2, 2))
-        _, closest, blur, unit = geometry.T
-        half = np.maximum(blur / 8, 1e-4 * self.span[1] / unit)[:, None]
-        stretches[:, 0] = np.log((closest + lines.depth) / unit)[:, None] + half * [-1, 1]
-        return self._volumes(geometry, stretches, edges) / (2 * half)
-
-    def normalising(self, lines: Sightlines, edges: Array) -> Array:
-        """The volumes over which the rows' likelihoods add up to one."""
-        return (self.at_distance if self.conditional else self.in_view)(lines, edges)
-
-    def _volumes(self, geometry: Array, stretches: Array, edges: Array) -> Array:
-        volumes = slice_volumes(geometry, stretches, edges)
-        return np.multiply(volumes, self.completeness((edges[1:] + edges[:-1]) / 2), out=volumes)
 
 
 def stated_odds(membership: Array | None) -> Any:

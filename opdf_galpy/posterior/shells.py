@@ -8,6 +8,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ..core import Array
+from ..core.density import KINETIC, MOMENTUM, PLACE, WEIGHT
 from ..core.nodes import FADE
 from .radial import RadialGrid
 from .sample import Sample
@@ -131,6 +132,11 @@ class Shells:
         other._set_rule(max(self.level - 1, 0))
         return other
 
+    def moments(self, f: Array, unit: Array) -> Array:
+        """What each node adds to r³ν, and to that times the radial and each tangential variance."""
+        pressure = f * unit[:, None] ** 2
+        return np.array([f, pressure * self.v_r2, pressure * (self.v_t2 / 2)])
+
     def units(self, mass: Array) -> Array:
         """The unit of speed at each radius of the radial grid."""
         x, speeds = self._radial.x, self._radial.speeds(mass)
@@ -142,10 +148,9 @@ class Shells:
     def lay(self, units: Array) -> tuple[Array, np.ndarray]:
         """Each shell's unit of speed, and its nodes."""
         r, unit = self.radii[:, None], np.interp(np.log(self.radii), self._radial.x, units)[:, None]
-        columns = (
-            self._radial.place(r),
-            unit**2 * ((self.v_r2 + self.v_t2) / 2),
-            np.log((r * unit) ** 2 * self.v_t2 + self._soft**2),
-            3 * np.log(r * unit) + np.log(self.rule.volumes),
-        )
-        return unit[:, 0], np.stack(np.broadcast_arrays(*columns), axis=-1, dtype=np.float32)
+        nodes = np.empty((len(r), len(self.v_r2), 4), np.float32)
+        nodes[..., PLACE] = self._radial.place(r)
+        nodes[..., KINETIC] = unit**2 * ((self.v_r2 + self.v_t2) / 2)
+        nodes[..., MOMENTUM] = np.log((r * unit) ** 2 * self.v_t2 + self._soft**2)
+        nodes[..., WEIGHT] = 3 * np.log(r * unit) + np.log(self.rule.volumes)
+        return unit[:, 0], nodes

@@ -1,5 +1,6 @@
 """Rows with only a line-of-sight velocity, which are sums over a projection of the shells."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy import sparse
 from ..core import Array
 from ..core.projection import blurred, gathered
 from ..tracers.sightlines import Sightlines
-from .rows import Cases, Members, Part, Rows, Slopes
+from .in_view import at_distance, normalising, probes
+from .rows import Cases, Maker, Members, Part, Rows, Slopes
 from .sample import Sample
 from .shells import Shells, hats, projection_of
 from .state import TINY, State
@@ -41,10 +43,10 @@ class SightRows(Rows):
         self._between = sparse.csr_array(entries, shape=(len(part), len(lines)))
         for start in range(0, len(lines), BLOCK):
             some = lines.take(slice(start, start + BLOCK))
-            volumes = sample.normalising(some, shells.edges) * np.ones((len(some), 1))
+            volumes = normalising(sample, some, shells.edges) * np.ones((len(some), 1))
             views.append(volumes @ shells.straight)
             if (placed := np.isfinite(some.depth)).any():
-                volumes[placed] = sample.at_distance(some.take(placed), shells.edges)
+                volumes[placed] = at_distance(sample, some.take(placed), shells.edges)
             mixings.append(mixing(volumes, some.impact, shells))
         self._line_views, self._mixing = np.concatenate(views), np.concatenate(mixings)
         super().__init__(sample, index, self._between @ self._line_views.sum(axis=1))
@@ -106,13 +108,13 @@ class SightRows(Rows):
             both = self._along(state, tables, self._between[some] @ self._mixing, self._views(some))
             both = (blur[some, None] @ both)[:, 0].astype(float)
             own.append(both[:, 1:] / (both[:, :1] + TINY))
-        by_shift = np.zeros((len(rows), 3)) if by_shift is None else by_shift[rows]
+        by_shift = 0.0 if by_shift is None else by_shift[rows]
         by_total = self.by_total(state, rows)
         return Slopes(members.log_density[rows], np.concatenate(own) - by_total, by_shift, by_total)
 
     def information(
         self, parts: list[Part], chances: Array, shift: Array | None, others: Array
-    ) -> tuple[list[Cases], list[Array]]:
+    ) -> tuple[list[Maker], list[Array]]:
         """Every velocity that a few rows might have had, in each part or among the ``others``."""
         few, unit = self._few, parts[0].state.unit[0]
         tables = {state: self._tables(state) for state in {part.state for part in parts}}
@@ -145,7 +147,7 @@ class SightRows(Rows):
         velocity = np.full((v.size, 3), np.nan)
         velocity[:, 2] = (v + centre).ravel()
         rows = np.repeat(few, v.shape[1])
-        return [Cases(rows, velocity, slopes, 0.0, shares.reshape(len(counts), -1))], []
+        return [partial(Cases, rows, velocity, slopes, 0.0, shares.reshape(len(counts), -1))], []
 
 
 def _shared_lines(sample: Sample, lines: Sightlines, count: int) -> tuple[Sightlines, Any, Array]:
@@ -156,4 +158,4 @@ def _shared_lines(sample: Sample, lines: Sightlines, count: int) -> tuple[Sightl
     x = np.log(np.maximum(lines.impact, sample.reach[0] / 4))
     grid = np.linspace(x.min(), x.max() + 1e-9, count)
     under, part = np.divmod(np.interp(x, grid, np.arange(count)).clip(0, count - 1.000001), 1)
-    return sample.probes(np.exp(grid)), under.astype(np.int64), part
+    return probes(sample, np.exp(grid)), under.astype(np.int64), part

@@ -5,9 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from ..core import Array
-from ..core.density import Field
+from ..core.density import AT_A_TIME, Field
 from ..core.gradients import gradients, mapped, squares
-from ..core.spline import evaluate
+from ..core.spline import evaluate, summed
+from ..core.threads import sum_chunks
 
 TINY = 1e-280
 
@@ -16,10 +17,8 @@ class State:
     """f at the shells' nodes, over exp(``level``), and the density r³ν that it gives each shell.
 
     Gradients have a column for each direction of ``changes``, and then one for each coefficient.
-    Under a perturber, ``wake`` is the same on the nodes of a `Wake`.
+    Under a perturber, ``wake`` holds the located nodes of a `Wake`.
     """
-
-    wake: "State"
 
     def __init__(
         self,
@@ -28,17 +27,34 @@ class State:
         field: Field,
         coefficients: Array,
         changes: Array,
+        wake: np.ndarray | None = None,
     ) -> None:
-        self.located, self.unit = located, unit
+        self.located, self.unit, self.wake = located, unit, wake
         self.field, self.coefficients, self.changes = field, coefficients, changes
-        values = evaluate(located, coefficients).astype(float)
-        self.level = values.max()
-        self.f = np.exp(np.maximum(values - self.level, -200))
+        values = evaluate(located, coefficients)
+        self.level = float(values.max())
+        self.f = f = np.maximum(values, self.level - 200, dtype=float)
+        np.exp(np.subtract(f, self.level, out=f), out=f)
         self.density = self.f.sum(axis=1)
 
     def gradients(self, located: np.ndarray, weights: np.ndarray) -> Array:
         """The gradient of Σ weights × ln f at any nodes, for each row of weights."""
         return gradients(located, weights, self.field, self.coefficients, self.changes)
+
+    def of_rows(self, located: np.ndarray, shares: np.ndarray, weights: Array) -> Array:
+        """That of Σ weights × ln(the sum of f over a row of nodes), given their ``shares``."""
+        single = np.where(abs(weights) > 1e-15, weights, 0).astype(np.float32)[:, None]
+
+        def work(k: slice) -> Array:
+            return self.gradients(located[k], (shares[k] * single[k]).reshape(1, -1))[0]
+
+        return sum_chunks(work, len(shares), max(AT_A_TIME // shares.shape[1], 1))
+
+    @cached_property
+    def stirred(self) -> tuple[Array, np.ndarray]:
+        """ln of the sum of f over each row of the `wake`, and each node's share of that."""
+        assert self.wake is not None
+        return summed(self.wake, self.coefficients)
 
     def sums(self, weights: Array) -> Array:
         """`gradients` at the shells' nodes."""

@@ -3,6 +3,8 @@
 import numpy as np
 
 from ..core import Array
+from ..core.threads import map_each
+from .in_view import normalising
 from .rewinding import Rewinder
 from .sample import Sample
 from .shells import Shells
@@ -41,7 +43,7 @@ class Wake:
         toward = (axes[:, 0] * b + axes[:, 2] * depth) / np.hypot(b, depth)
         count = np.clip(round(np.log2(len(lines) / 8) / 2 + shells.level / 3), 2, 5)
         self.patch = _patches(toward, count)
-        shares = sample.normalising(lines, shells.edges) @ shells.straight
+        shares = normalising(sample, lines, shells.edges) @ shells.straight
         shares = np.broadcast_to(
             shares / (shares.sum(axis=1, keepdims=True) + 1e-200), (len(b), len(shells.radii))
         )
@@ -52,34 +54,35 @@ class Wake:
             for shell, running in enumerate((shares[own] + 1e-6).cumsum(axis=0).T):
                 marks = (rng.permutation(size) + 0.5) / size * running[-1]
                 chosen[shell] = own[running.searchsorted(marks)]
-        r, b = shells.radii[:, None, None], b[rows]
-        z = np.sqrt(np.maximum(r * r - b * b, 0)) * np.where(depth[rows] < 0, -1, 1)
-        out = (axes[rows, 0] * b + axes[rows, 2] * z) / np.hypot(b, z)
-        turn = (
-            2 * np.pi * (np.arange(size) * 0.618034 + rng.random((*rows.shape[:2], 1)))[..., None]
-        )
-        across = np.cos(turn) * axes[rows, 1] + np.sin(turn) * np.cross(out, axes[rows, 1])
-        velocity = (
-            np.sqrt(self._shells.v_r2)[:, None] * out + np.sqrt(self._shells.v_t2)[:, None] * across
-        )
-        self._position = np.moveaxis(np.concatenate([r * out] * 2, 2), -1, 0).astype(np.float32)
-        self._velocity = np.moveaxis(np.concatenate([velocity, -velocity], 2), -1, 0).astype("f4")
+        # From here on a vector's components come first, and single precision is enough.
+        r, b = shells.radii[:, None].astype(np.float32), b[:, 0].astype(np.float32)[rows]
+        first, second, third = np.take(axes.astype(np.float32).transpose(1, 2, 0), rows, axis=2)
+        z = np.sqrt(np.maximum(r * r - b * b, 0))
+        np.negative(z, out=z, where=depth[rows, 0] < 0)
+        out = (first * b + third * z) / np.hypot(b, z)
+        turn = 2 * np.pi * ((np.arange(size) * 0.618034 % 1) + rng.random((*rows.shape[:2], 1)))
+        turn = turn.astype(np.float32)
+        across = np.cos(turn) * second + np.sin(turn) * np.cross(out, second, axis=0)
+        v_r, v_t = np.sqrt([self._shells.v_r2, self._shells.v_t2], dtype=np.float32)
+        self._position, self._velocity = r * out, v_r * out + v_t * across
 
     def lay(self, units: Array, rewinder: Rewinder) -> np.ndarray:
         """The nodes, with the shape (patches × shells, nodes, 4)."""
         unit, nodes = self._shells.lay(units)
-        nodes = np.concatenate([nodes] * 2, axis=1)
-        velocity = self._velocity * unit[:, None].astype(np.float32)
-        each = np.broadcast_to(nodes, (self._position.shape[1], *nodes.shape))
-        earlier = rewinder.earlier(each, self._position, velocity, self._soft)
-        return np.concatenate([*earlier, nodes])
+        nodes, unit = np.concatenate([nodes] * 2, axis=1), unit[:, None].astype(np.float32)
+
+        def work(patch: int) -> np.ndarray:
+            x, v = self._position[:, patch], self._velocity[:, patch] * unit
+            return rewinder.earlier(nodes, np.dstack([x, x]), np.dstack([v, -v]), self._soft)
+
+        return np.concatenate([*map_each(work, range(self._position.shape[1])), nodes])
 
     def log_ratios(self, state: State) -> Array:
         """ln of the density over its steady value, for each patch (rows) and shell."""
-        logs = np.log(state.density).reshape(-1, len(self._shells.radii))
+        logs = state.stirred[0].reshape(-1, len(self._shells.radii))
         return logs[:-1] - logs[-1]
 
     def gradient(self, state: State, weights: Array) -> Array:
         """That of Σ weights × `log_ratios`."""
-        weights = np.vstack([weights, -weights.sum(axis=0)]).reshape(-1, 1).astype(np.float32)
-        return state.sums((weights * state.shares).reshape(1, -1))[0]
+        assert state.wake is not None
+        return state.of_rows(state.wake, state.stirred[1], np.append(weights, -weights.sum(axis=0)))

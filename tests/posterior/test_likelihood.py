@@ -14,8 +14,9 @@ from opdf_galpy.posterior.blocks.perturber import Perturber
 from opdf_galpy.posterior.climb import settle
 from opdf_galpy.posterior.draws import effective_size
 from opdf_galpy.posterior.evidence import about
+from opdf_galpy.posterior.in_view import geometry_of
+from opdf_galpy.posterior.layout import Layout, _normals
 from opdf_galpy.posterior.likelihood import Grids, Likelihood, Trial
-from opdf_galpy.posterior.node_rows import NodeRows, _normals
 from opdf_galpy.posterior.point import Point
 from opdf_galpy.posterior.radial import STEP, RadialGrid
 from opdf_galpy.posterior.sample import Sample
@@ -210,11 +211,11 @@ def log_f(r, speed2, l2):
 def test_the_nodes_weights_give_the_density_of_what_was_measured(lacking):
     point, rng, n = peak_of(with_gaps(*lacking), TRUTH), np.random.default_rng(2), 400_000
     sample, radial, shells = (getattr(point.likelihood, k) for k in ("sample", "radial", "shells"))
-    rows = NodeRows(sample, radial, shells, np.arange(5), 2048)
+    rows = Layout(sample, radial, shells, np.arange(5), 2048)
     lines, nodes = rows.lines, rows.lay(shells.units(point.trial.mass), None).nodes.astype(float)
     r = np.exp(radial.x[0] + STEP * nodes[..., PLACE])
     terms = nodes[..., WEIGHT] + log_f(r, 2 * nodes[..., KINETIC], np.exp(nodes[..., MOMENTUM]))
-    for i, (b, closest, blur, unit) in enumerate(sample.geometry(lines)):
+    for i, (b, closest, blur, unit) in enumerate(geometry_of(sample, lines)):
         # True distances evenly in the logarithm, and true velocities from a Gaussian.
         measured, known = closest + lines.depth[i], np.isfinite(lines.velocity[i])
         low, high = np.log(measured) + 4 * blur * np.array([-1, 1]) if blur else np.log([1, 1e3])

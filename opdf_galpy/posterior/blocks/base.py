@@ -104,6 +104,7 @@ class Setting(Block):
 
     steps = np.empty(0)  # of each parameter, over which slopes are taken
     bounds = np.array([[-np.inf], [np.inf]])
+    amount = False  # whether each is ln of something to which its effect is in proportion
     follows = False  # whether the reading depends on the potential
     population: int | None = None  # the only one that it acts on
 

@@ -13,7 +13,7 @@ from ..sample import Sample, stated_odds
 from .base import Block
 
 Rows = np.ndarray | slice
-_QUANTILES = (np.arange(6) + 0.5) / 6
+_QUANTILES = 1.2 * special.ndtri((np.arange(6) + 0.5) / 6)  # in widths
 
 
 def mix(log_member: Array, log_other: Array, odds: Array) -> tuple[Array, Array, Array]:
@@ -31,11 +31,11 @@ def log_student(
 ) -> tuple[Array, Array]:
     """ln of a Student density at a squared offset, and the precision that its slopes have."""
     half = (degrees + dimensions) / 2
-    level = special.gammaln(half) - special.gammaln(degrees / 2)
-    level = level - dimensions / 2 * np.log(degrees * np.pi * scale2)
-    return level - half * np.log1p(square / (degrees * scale2)), 2 * half / (
-        degrees * scale2 + square
-    )
+    level = special.gammaln(half) - special.gammaln(degrees / 2) - dimensions / 2 * np.log(np.pi)
+    width = degrees * scale2
+    return level + degrees / 2 * np.log(width) - half * np.log(
+        wider := width + square
+    ), 2 * half / wider
 
 
 class Foreground(Block):
@@ -80,6 +80,7 @@ class Foreground(Block):
             pairs |= {"strays": priors.STRAYS} if self.even else {}
         self.names, self.prior = list(pairs), Gaussian.of(*pairs.values())
         self._start = self.prior.mean.copy()
+        self._ends = np.equal.outer([0, len(pairs) - 1], range(len(pairs))).astype(float)
         if self._field and (found := sample.look.found):
             share = sample.look.members.sum() / sample.weight.sum()
             starts = dict(zip(("disc", "halo"), found.middles.ravel().tolist(), strict=True))
@@ -100,11 +101,10 @@ class Foreground(Block):
 
         The rows have these ``stated`` odds, and members so much denser than over the field.
         """
-        first = np.arange(len(values)) == 0
-        if self.even:
-            strays = np.array(self.names) == "strays"
-            total, shares = mixed(np.array([values[0] - log_contrast, values[strays] + stated]))
-            return total, shares.T @ np.array([first, strays], float), -shares[0]
+        first = self._ends[0]
+        if self.even:  # then the last parameter is the strays'
+            total, shares = mixed(np.array([values[0] - log_contrast, values[-1] + stated]))
+            return total, shares.T @ self._ends, -shares[0]
         if "odds" in self.names:
             return values[0] + stated, first, 0.0
         slope = stated * np.exp(values[:1]).sum()
@@ -172,4 +172,4 @@ class Foreground(Block):
     def velocities(self, values: Array) -> Array:
         """Velocities along the line of sight that stand for each part (rows), in equal shares."""
         shares, centres, widths = self._parts(values)
-        return 0 * shares + centres + 1.2 * widths * special.ndtri(_QUANTILES)
+        return 0 * shares + centres + widths * _QUANTILES

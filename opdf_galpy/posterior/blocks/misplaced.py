@@ -6,6 +6,7 @@ from scipy import special
 from ...core import Array
 from ...core.mixture import mixed
 from .. import priors
+from ..in_view import in_view
 from ..priors import Gaussian
 from ..sample import Sample
 from .foreground import Foreground, Rows, log_student
@@ -35,10 +36,9 @@ class Misplaced(Foreground):
         self._views = None  # where places are given, the power acts on the odds instead
         if not sample.conditional:
             edges = np.append(0, np.geomspace(*sample.reach, SLICES))
-            views = sample.in_view(sample.lines, edges) + 1e-200
-            self._views = np.broadcast_to(
-                views / views.sum(1, keepdims=True), (len(self._x), SLICES)
-            )
+            views = in_view(sample, sample.lines, edges) + 1e-200
+            views = np.ascontiguousarray(views.T) / views.sum(axis=1)
+            self._views = np.broadcast_to(views, (SLICES, len(self._x)))
             self._middles = np.log((edges[1:] + edges[:-1]) / 2 / sample.span[1])
             self._placed = np.isfinite(sample.lines.depth)
         self._own = self._read(*self._measured, slice(None))
@@ -56,7 +56,7 @@ class Misplaced(Foreground):
 
     def _each_odds(self, values: Array, rows: Rows) -> tuple[Array, Array]:
         """ln of each kind's odds, and the slopes of the second with the power."""
-        x = self._x[rows] * (self._views is None)
+        x = self._x[rows] if self._views is None else np.zeros(1)  # one may stand for all
         return np.array([values[0] + 0 * x, values[1] + values[2] * x]), x
 
     def odds(self, values: Array, rows: Rows, *_: object) -> tuple[Array, Array, float]:
@@ -65,12 +65,12 @@ class Misplaced(Foreground):
         slopes[:3] = *shares, shares[1] * x
         return total, slopes.T, 0.0
 
-    def _places(self, power: float, rows: Rows) -> tuple[Array, Array]:
+    def _places(self, power: float, rows: Rows, measured: np.ndarray) -> tuple[Array, Array]:
         """ln of the density of their radii over that of strays, and its slope with the power."""
         assert self._views is not None
         tilted = np.exp(power * self._middles)
-        total, moment = (self._views[rows] @ np.column_stack([tilted, tilted * self._middles])).T
-        x, placed = self._x[rows], self._placed[rows]
+        total, moment = np.array([tilted, tilted * self._middles]) @ self._views[:, rows]
+        x, placed = self._x[rows], self._placed[rows] & measured
         return (power * x - np.log(total)) * placed, (x - moment / total) * placed
 
     def density(
@@ -84,7 +84,7 @@ class Misplaced(Foreground):
         along, across, sky_velocity, drift, v2, sky_noise2, sight_noise2, strays = known
         each, x = self._each_odds(values, rows)
         both, (_, share) = mixed(each)
-        logs, slopes = each - both, np.zeros((len(values), len(x)))
+        logs, slopes = np.empty((2, len(v2))), np.zeros((len(values), len(v2)))
         excess, sight2, sky2 = np.exp(values[3:] * [1, 2, 2])
         factor = priors.NEAREST + excess
         offset = sky_velocity + (factor - 1) * drift
@@ -92,17 +92,19 @@ class Misplaced(Foreground):
         scale2 = factor**2 * sky2 + sky_noise2, sight2 + sight_noise2
         sky, on_sky = log_student(square, scale2[0], priors.DEGREES[0], 2)
         sight, on_sight = log_student(v2, scale2[1], priors.DEGREES[0], 1)
-        logs[0] += strays
-        logs[1] += sky * across + sight * along
+        logs[0], logs[1] = strays, sky * across + sight * along
         slopes[4] = (on_sight * v2 - 1) * sight2 / scale2[1] * along
-        slopes[5] = (on_sky * square - 2) * factor**2 * sky2 / scale2[0] * across
-        slopes[3] = excess * (slopes[5] / factor - on_sky * (offset * drift).sum(axis=0))
+        slopes[5] = (on_sky * square - 2) * (factor**2 * sky2) / scale2[0] * across
+        slopes[3] = excess * (slopes[5] / factor - on_sky * np.einsum("ai,ai->i", offset, drift))
         if self._views is not None:
-            place, slopes[2] = np.array(self._places(values[2], rows)) * (along | across)
+            place, slopes[2] = self._places(values[2], rows, along | across)
             logs[1] += place
-        total, owned = mixed(logs + factors)
-        slopes *= owned[1]
-        slopes[:3] += (owned[1] - share) * np.array([-1 + 0 * x, 1 + 0 * x, x])
+        logs += each - both + factors
+        total, owned = mixed(logs)
+        slopes[2:] *= owned[1]
+        slopes[1] = gain = owned[1] - share
+        slopes[0] = -gain
+        slopes[2] += gain * x
         return total, owned, slopes.T
 
     def velocities(self, values: Array) -> Array:

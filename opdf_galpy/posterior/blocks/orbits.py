@@ -1,7 +1,6 @@
 """The block of f(E, L): the knots of ln f, and what is assumed of it before the data are seen."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, special
@@ -23,30 +22,30 @@ def _process(x: Array, size: float, length: float) -> Array:
 
 def hazard(z: Array) -> Array:
     """The slope of -ln Φ(-z)."""
-    return np.sqrt(2 / np.pi) / special.erfcx(np.maximum(z, -25) / np.sqrt(2))
+    return (2 / np.pi) ** 0.5 / special.erfcx(np.maximum(z, -25) * 0.5**0.5)
 
 
-class Falling(NamedTuple):
-    """The factor ∏ Φ(-excess), where each ``excess`` has ``slopes`` with the coefficients."""
+class Falling:
+    """The factor ∏ Φ(-excess), with ln of it as its ``value``.
 
-    excess: Array
-    slopes: Array
+    Each ``excess`` follows two linear functions of the coefficients, whose ``slopes`` have the
+    shape (2, excesses, coefficients), by their ``parts``.
+    """
 
-    @property
-    def value(self) -> float:
-        """ln of the factor."""
-        return float(special.log_ndtr(-self.excess).sum())
+    def __init__(self, excess: Array, parts: Array, slopes: Array) -> None:
+        self.excess, self._parts, self._slopes = excess, parts, slopes
+        self.value, self._rate = float(special.log_ndtr(-excess).sum()), hazard(excess)
+        self.gradient = -(self._rate * parts).ravel() @ slopes.reshape(parts.size, -1)
 
-    @property
-    def gradient(self) -> Array:
-        """The slopes of that."""
-        return -hazard(self.excess) @ self.slopes
+    @cached_property
+    def slopes(self) -> Array:
+        """Those of each excess (rows) with the coefficients."""
+        return np.einsum("ki,kij->ij", self._parts, self._slopes)
 
-    @property
+    @cached_property
     def information(self) -> Array:
-        """Minus its curvature."""
-        rate = hazard(self.excess)
-        return self.slopes.T * (rate * (rate - self.excess)) @ self.slopes
+        """Minus the curvature of the value."""
+        return self.slopes.T * (self._rate * (self._rate - self.excess)) @ self.slopes
 
 
 class Orbits(Block):
@@ -133,8 +132,7 @@ class Orbits(Block):
         Without it, tracers with errors or gaps could be laid to a wall or a sea of members at
         energies that hardly any reach.
         """
-        excess, parts = self._excess(coefficients)
-        return Falling(excess, (parts[..., None] * self._slopes).sum(axis=0))
+        return Falling(*self._excess(coefficients), self._slopes)
 
     @cached_property
     def log_normalisation(self) -> float:

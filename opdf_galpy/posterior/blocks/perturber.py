@@ -53,7 +53,7 @@ def companions(tracers: Tracers, lmc: LMC) -> np.ndarray:
 class Perturber(Setting):
     """ln of the LMC's mass, unless that is fixed."""
 
-    name, follows = "perturber", True
+    name, follows, amount = "perturber", True, True
 
     def __init__(self, samples: Sequence[Sample], lmc: LMC) -> None:
         self._given, self._now = (

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from ...core import Array
+from ..in_view import in_view, probes
 from ..priors import FIELD, Gaussian
 from ..sample import Sample
 from ..shells import Shells
@@ -47,7 +48,7 @@ class Photometry(Counts):
         impact = edges[:-1, None] + np.diff(edges)[:, None] * (nodes + 1) / 2
         area = impact * weights * (exposure / (impact @ weights))[:, None]
         seen = sample if fair else sample.changed(window=None, selection=None)
-        view = seen.in_view(sample.probes(impact.ravel()), shells.edges) @ shells.straight
+        view = in_view(seen, probes(sample, impact.ravel()), shells.edges) @ shells.straight
         self.view = np.einsum("kn,kns->ks", area, view.reshape(*area.shape, -1))
         self._even = exposure / exposure.sum()
         # What gives the members' mean surface density, over the field of the velocities.

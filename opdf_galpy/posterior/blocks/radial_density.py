@@ -7,6 +7,7 @@ from scipy import special
 
 from ...core import Array
 from ...tracers.density import FEWEST
+from ..in_view import at_distance, in_view
 from ..priors import BREAK, RUNNING, UNEVEN, Gaussian
 from ..sample import Sample
 from ..shells import Shells, hats
@@ -107,8 +108,8 @@ class CatalogueDensity(Counts):
         )
         lines, weight = stars.sightlines, stars.rows.get("weight", np.ones(len(stars)))
         self._found, self._whole = (
-            view(lines, shells.edges) @ shells.straight + TINY
-            for view in (seen.at_distance, seen.in_view)
+            view(seen, lines, shells.edges) @ shells.straight + TINY
+            for view in (at_distance, in_view)
         )
         weight = weight * weight.sum() / (weight @ weight) * stars.rows.get("membership", 1.0)
         # However many there are, they count no more than a smooth density can follow them.
