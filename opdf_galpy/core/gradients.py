@@ -32,6 +32,21 @@ def _normal(weight: float) -> float:
     return weight if abs(weight) > np.float32(1e-20) else ZERO
 
 
+@inline
+def _banks(count: int) -> int:
+    """How many sets of sums the nodes of a row take in turn, so that none waits on the last."""
+    return 4 if count > 2 * BLOCK else 1
+
+
+@inline
+def _merge(sums: Array, at: int, stride: int, banks: int) -> None:
+    """Move four sums from each of the other banks to the first."""
+    for bank in range(1, banks):
+        for k in range(4):
+            own, other = at + np.uint64(k), at + np.uint64(bank * stride + k)
+            sums[own], sums[other] = sums[own] + sums[other], 0
+
+
 @kernel(*[SINGLES] * 4, types.int64, filled(2))
 def _add_basis(
     along: Array, across: Array, spikes: Array, weights: Array, start: int, out: Array
@@ -39,8 +54,9 @@ def _add_basis(
     cells, count = (out.shape[1] - start - 1) // WIDTH - 2, len(weights) // len(out)
     s, turns = np.empty(3 * BLOCK, np.float32), np.empty(4 * BLOCK, np.float32)
     # Each cell has sums of its own, since stores that partly overlap would wait on each other.
-    corners, sums, row = np.empty(BLOCK, np.uint32), np.zeros(12 * out.shape[1]), 0
-    low, high = len(sums), 0
+    corners, slots, banks = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32), _banks(count)
+    sums, row = np.zeros(12 * banks * out.shape[1]), 0
+    low, high = np.uint32(len(sums)), np.uint32(0)
     for first in range(0, len(weights), BLOCK):
         size, given = min(BLOCK, len(weights) - first), weights[first:]
         t, spike = across[first:], spikes[first:]
@@ -48,26 +64,31 @@ def _add_basis(
         for n in range(size):
             for k, value in enumerate((*splines(t[n], TURNS)[1:], spike[n])):
                 turns[4 * n + k] = _normal(given[n]) * value
+        for n in range(size):
+            slots[n] = 12 * (corners[n] * banks + (n & (banks - 1)))
         done = 0
         while done < size:
             stop = min(size, (row + 1) * count - first)
             for n in range(np.uint64(done), np.uint64(stop)):
-                corner = int(corners[n])
-                low, high = min(low, corner), max(high, corner)
+                low, high = min(low, corners[n]), max(high, corners[n])
+            for n in range(np.uint64(done), np.uint64(stop)):
+                slot = np.int64(slots[n])
                 for a in range(3):
-                    accumulate(sums, 12 * corner + 4 * a, turns, 4 * n, s[np.uint64(a * BLOCK) + n])
+                    accumulate(sums, slot + 4 * a, turns, 4 * n, s[np.uint64(a * BLOCK) + n])
             if (done := stop) + first == (row + 1) * count:
                 spiked = 0.0
                 for corner in range(np.uint64(low), np.uint64(high + 1)):
                     for a in range(3):
-                        cell = np.uint64(12 * corner + 4 * a)
+                        cell = np.uint64(12 * np.int64(corner) * banks + 4 * a)
+                        _merge(sums, cell, 12, banks)
                         for b in range(3):
                             column = np.uint64(start + 1 + a * WIDTH + b) + corner
                             out[row, column] += sums[cell + np.uint64(b)]
                         spiked += sums[cell + np.uint64(3)]
                         for b in range(4):
                             sums[cell + np.uint64(b)] = 0
-                out[row, start], row, low, high = spiked, row + 1, len(sums), 0
+                out[row, start], row = spiked, row + 1
+                low, high = np.uint32(len(sums)), np.uint32(0)
 
 
 @kernel(SINGLES, types.float32, types.float32, types.float32[:, ::1], SINGLES, given(3), filled(2))
@@ -82,8 +103,10 @@ def _add_potential(
 ) -> None:
     """``changes`` are those of E and ln L² along the table, whose rows are scaled to ``places``."""
     count, steps, one = len(weights) // len(out), len(changes) - 1, np.uint64(1)
-    sums, pulls = np.zeros(4 * steps), np.empty(4 * BLOCK, np.float32)  # on the ends of each step
-    cells, row, low, high = np.empty(BLOCK, np.uint32), 0, steps, 0
+    banks, pulls = _banks(count), np.empty(4 * BLOCK, np.float32)  # on the ends of each step
+    cells, slots = np.empty(BLOCK, np.uint32), np.empty(BLOCK, np.uint32)
+    sums, row = np.zeros(4 * banks * steps), 0
+    low, high = np.uint32(steps), np.uint32(0)
     for first in range(0, len(weights), BLOCK):
         size, place, given = min(BLOCK, len(weights) - first), places[first:], weights[first:]
         energy, momentum = slopes[0, first:], slopes[1, first:]
@@ -91,25 +114,27 @@ def _add_potential(
             j, part = cell_of((place[n] - offset) / stretch, steps)
             cells[n], weight = np.int32(j), _normal(given[n])
             by_e, by_l = weight * energy[n], weight * momentum[n]
+            slots[n] = 4 * (np.int32(j) * banks + (n & (banks - 1)))
             for k, value in enumerate((by_e, by_l, by_e * part, by_l * part)):
                 pulls[4 * n + k] = value
         done = 0
         while done < size:
             stop = min(size, (row + 1) * count - first)
             for n in range(np.uint64(done), np.uint64(stop)):
-                j = int(cells[n])
-                low, high = min(low, j), max(high, j)
-                accumulate(sums, 4 * j, pulls, 4 * n, 1.0)
+                low, high = min(low, cells[n]), max(high, cells[n])
+            for n in range(np.uint64(done), np.uint64(stop)):
+                accumulate(sums, slots[n], pulls, 4 * n, 1.0)
             if (done := stop) + first == (row + 1) * count:
                 for step in range(np.uint64(low), np.uint64(high + 1)):
-                    at = np.uint64(4) * step
+                    at = np.uint64(4 * banks) * step
+                    _merge(sums, at, 4, banks)
                     for column in range(np.uint64(2)):
                         both, upper = sums[at + column], sums[at + column + np.uint64(2)]
                         sums[at + column] = sums[at + column + np.uint64(2)] = 0
                         for k in range(changes.shape[2] if both else 0):
                             near, far = changes[step, column, k], changes[step + one, column, k]
                             out[row, k] += both * near + upper * (far - near)
-                row, low, high = row + 1, steps, 0
+                row, low, high = row + 1, np.uint32(steps), np.uint32(0)
 
 
 def gradients(

@@ -144,10 +144,11 @@ class Point:
         stated = foreground.stated[index]
         odds, odds_slopes, by_contrast = foreground.odds(own, index, stated, self._contrast[index])
         total, chance, by_odds = mix(log_member, log_other, odds)
-        members, by_values = chance * members, by_values * (1 - chance)[:, None]
-        by_values += by_odds[:, None] * odds_slopes
+        members, rest = chance * members, 1 - chance
+        by_values *= rest
+        by_values += odds_slopes * by_odds
         by_numbers = members - split * (chance - by_contrast * by_odds)
-        return Mixed(total, chance, members, others * (1 - chance), by_numbers, by_values, terms)
+        return Mixed(total, chance, members, others * rest, by_numbers, by_values.T, terms)
 
     def beforehand(self, index: np.ndarray) -> Mixed:
         """Some rows, from their places and labels alone."""

@@ -80,7 +80,7 @@ class Foreground(Block):
             pairs |= {"strays": priors.STRAYS} if self.even else {}
         self.names, self.prior = list(pairs), Gaussian.of(*pairs.values())
         self._start = self.prior.mean.copy()
-        self._ends = np.equal.outer([0, len(pairs) - 1], range(len(pairs))).astype(float)
+        self._ends = np.equal.outer(range(len(pairs)), [0, len(pairs) - 1]).astype(float)
         if self._field and (found := sample.look.found):
             share = sample.look.members.sum() / sample.weight.sum()
             starts = dict(zip(("disc", "halo"), found.middles.ravel().tolist(), strict=True))
@@ -97,18 +97,18 @@ class Foreground(Block):
     def odds(
         self, values: Array, rows: Rows, stated: Array, log_contrast: Any
     ) -> tuple[Array, Array, Array | float]:
-        """ln of some rows' odds, its slopes with the parameters (columns), and with the contrast.
+        """ln of some rows' odds, its slopes with the parameters (rows), and with the contrast.
 
         The rows have these ``stated`` odds, and members so much denser than over the field.
         """
-        first = self._ends[0]
+        first = self._ends[:, :1]
         if self.even:  # then the last parameter is the strays'
             total, shares = mixed(np.array([values[0] - log_contrast, values[-1] + stated]))
-            return total, shares.T @ self._ends, -shares[0]
+            return total, self._ends @ shares, -shares[0]
         if "odds" in self.names:
             return values[0] + stated, first, 0.0
         slope = stated * np.exp(values[:1]).sum()
-        return stated + slope, np.multiply.outer(slope, first), 0.0
+        return stated + slope, first * slope, 0.0
 
     def density(
         self,
@@ -120,7 +120,7 @@ class Foreground(Block):
         """ln of the density of the sample's velocities, or of others at some of its rows.
 
         A gap is NaN. ``factors`` are ln of those that other data give each part. Also give the
-        chance of each part, and the slopes (columns) with the parameters.
+        chance of each part, and the slopes (rows) with the parameters.
         """
         if imagined is None and self._fixed:
             logs, by_part, across = self._fixed
@@ -132,7 +132,7 @@ class Foreground(Block):
             balance = owned[0] - self._parts(values)[0][0]
             each = balance, *(by_part * owned).reshape(4, -1), across
             slopes[1 : 1 + len(each)] = each
-        return total, owned, slopes.T
+        return total, owned, slopes
 
     def _parted(self, values: Array, velocity: Array, variance: Array) -> tuple[Array, ...]:
         """ln of each part's density, its slopes with centre and width, and that across the sky."""

@@ -63,7 +63,7 @@ class Misplaced(Foreground):
         each, x = self._each_odds(values, rows)
         (total, shares), slopes = mixed(each), np.zeros((len(values), len(x)))
         slopes[:3] = *shares, shares[1] * x
-        return total, slopes.T, 0.0
+        return total, slopes, 0.0
 
     def _places(self, power: float, rows: Rows, measured: np.ndarray) -> tuple[Array, Array]:
         """ln of the density of their radii over that of strays, and its slope with the power."""
@@ -105,7 +105,7 @@ class Misplaced(Foreground):
         slopes[1] = gain = owned[1] - share
         slopes[0] = -gain
         slopes[2] += gain * x
-        return total, owned, slopes.T
+        return total, owned, slopes
 
     def velocities(self, values: Array) -> Array:
         return super().velocities(values) * np.array([[1], [np.exp(values[4]) / self._stray]])
