@@ -34,7 +34,12 @@ def features(size, errors, folder):
     """Each feature's name, and a function that uses it."""
     true = mocks.steady_state(TRUTH, 2 * size, [12, 450] * u.kpc, rng=1)
     stars = mocks.observe(true, window=WINDOW, rng=1, **({} if errors else EXACT))[:size]
-    flat = mocks.project(true[:size], velocity_error=20 * errors * u.km / u.s, rng=1)
+    # Those are a shell, which no steady state gives in projection, so that fit is rejected.
+    whole = mocks.steady_state(TRUTH, size, [0.1, 450] * u.kpc, r_cut=450 * u.kpc, rng=1)
+    flat, shell = (
+        mocks.project(each, velocity_error=20 * errors * u.km / u.s, rng=1).with_density("sample")
+        for each in (whole, true[:size])
+    )
     path, result = folder / "stars.csv", opdf.fit(stars, opdf.NFW())
     stars.observables.write(path, overwrite=True)
     units, fresh = {"distance": "kpc"}, [copy.deepcopy(result) for _ in range(6)]
@@ -51,7 +56,8 @@ def features(size, errors, folder):
         "`fit`, `FreeForm` with a constraint": lambda: opdf.fit(
             stars, opdf.FreeForm(), constraints=[CURVE]
         ),
-        "`fit`, projected": lambda: opdf.fit(flat.with_density("sample"), opdf.GeneralisedNFW()),
+        "`fit`, projected": lambda: opdf.fit(flat, opdf.GeneralisedNFW()),
+        "`fit`, projected and rejected": lambda: opdf.fit(shell, opdf.GeneralisedNFW()),
         "`fit`, with a density and a distance scale": lambda: opdf.fit(
             stars.with_density(LAW).with_distance_scale(opdf.Normal(1, 0.05)), opdf.NFW()
         ),

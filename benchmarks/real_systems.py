@@ -5,6 +5,7 @@ from which the table in posterior/blocks/scatter.py is taken. Of TNG100, only th
 were used for that, so the even ones are the fair test.
 """
 
+import time
 from functools import cache, partial
 
 from trials import DATA, header, line, main, mass_inside, rms
@@ -60,8 +61,8 @@ def viewed(x, v, rng, count):
 
 
 @cache
-def catalogue():
-    """The hosts with 150 or more subhaloes in 0.1-1 R200, each with their places and velocities."""
+def catalogue(fewest=150):
+    """The hosts with so many subhaloes in 0.1-1 R200, each with their places and velocities."""
     with h5py.File(DATA / "tng100" / "hosts.hdf5") as file:
         hosts, subhaloes = file["hosts"][:], file["subhaloes"][:]
     found = []
@@ -69,7 +70,7 @@ def catalogue():
         own = subhaloes[subhaloes["host"] == host["host"]]
         x, v = (np.column_stack([own[prefix + k] for k in "xyz"]) for prefix in ("", "v_"))
         r = np.linalg.norm(x, axis=1) / host["r200c"]
-        if (count := np.count_nonzero((r >= 0.1) & (r <= 1))) >= 150:
+        if (count := np.count_nonzero((r >= 0.1) & (r <= 1))) >= fewest:
             found.append((host, x.astype(float), v.astype(float), count))
     return found
 
@@ -127,6 +128,21 @@ def haloes(trials):
         true = np.log10(hosts[name])
         miss = np.polyval(np.polyfit(rows[odd, -1], true[odd], 1), rows[~odd, -1]) - true[~odd]
         print(f"{name} from a power of the dispersion, set on the odd hosts: rms {rms(miss):.3f}")
+
+
+def batch(_):
+    """Every host in 6D as one batch, with the workers' start, beside the classic oPDF score."""
+    hosts = {
+        str(host["host"]): opdf.Tracers.from_cartesian(x * u.kpc, v * KMS).within(
+            *[0.1, 1] * u.kpc * host["r200c"]
+        )
+        for host, x, v, _ in catalogue(0)
+    }
+    header(["method", "hosts", "fitted", "seconds"])
+    for method in ("distribution", "score"):
+        start = time.perf_counter()
+        table = opdf.fit_batch(hosts, opdf.NFW(), method, workers=2)
+        line([method, len(table), table["ok"].sum(), f"{time.perf_counter() - start:.0f}"])
 
 
 def edge_trial(seed):
@@ -207,4 +223,4 @@ def triaxial(trials):
 
 
 if __name__ == "__main__":
-    main(__doc__, haloes, edge, triaxial)
+    main(__doc__, haloes, batch, edge, triaxial)
