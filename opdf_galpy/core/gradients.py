@@ -257,11 +257,11 @@ def _add_squares(
                 for k in range(j + 1):
                     sums[corner, j, k] += factor * terms[k]
     places = np.arange(size)
-    for corner in range(len(sums)):
-        _place(corner, places)
-        for j in range(size if corner % WIDTH < TURNS else 0):
+    for first in range(len(sums)):
+        _place(first, places)
+        for j in range(size if first % WIDTH < TURNS else 0):
             for k in range(j + 1):
-                out[places[j], places[k]] += sums[corner, j, k]
+                out[places[j], places[k]] += sums[first, j, k]
                 out[places[k], places[j]] = out[places[j], places[k]]
 
 

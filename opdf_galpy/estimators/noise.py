@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core import Array
 from ..core.block import Orbits
-from ..core.density import KINETIC, MOMENTUM, PLACE, locate
+from ..core.density import KINETIC, MOMENTUM, PLACE, WEIGHT, locate
 from ..core.spline import summed
 from ..core.threads import map_chunks, one_blas_thread
 from ..posterior.climb import Potentials, settle
@@ -25,6 +25,7 @@ from ..posterior.marginal import Marginal
 from ..posterior.point import Point
 from ..posterior.radial import STEP, RadialGrid
 from ..posterior.sample import Sample, has_errors
+from ..posterior.state import State
 from ..posterior.weights import chosen
 from ..potentials.models.space import Priors, Space
 from ..potentials.profiles.profile import Profile
@@ -32,8 +33,8 @@ from ..tracers.census import Census, Groups
 from ..units import KPC
 from .population import Part, Population, joined
 
-NODES, GROUP = 256, 16  # for each row, and in each of its groups
-AT_A_TIME = 256  # rows
+NODES, AT_A_TIME = 256, 256  # for each row, and the rows that are drawn together
+KEPT, MANY = 64, 5000  # of those nodes, if so many tracers leave all the likely potentials alike
 LEVEL = 1  # of the grids on which f is fitted: where errors dominate, coarser ones make it radial
 # The last draws of some tracers, with their potential and number, for the tests that follow.
 _DRAWN: WeakKeyDictionary[Any, tuple[Profile, int, list[Part]]] = WeakKeyDictionary()
@@ -55,6 +56,15 @@ def _sample_of(population: Population) -> Sample:
     return Sample(Census(tracers, partial=True), Groups([]), errors=True)
 
 
+def _likeliest(nodes: np.ndarray, state: State, offsets: Array) -> np.ndarray:
+    """Fewer nodes for each row, drawn evenly under one f, and weighed to stand for all."""
+    shares, rows = summed(locate(nodes, state.field), state.coefficients)[1], np.c_[: len(nodes)]
+    kept = rows, chosen(shares, rows, (np.arange(KEPT) + offsets[:, None]) / KEPT)
+    nodes = nodes[kept]
+    nodes[..., WEIGHT] -= np.log(shares[kept])
+    return nodes
+
+
 def _drawn(point: Point, versions: list[tuple[Array, Array]], chances: Array) -> Array:
     """The radius, radial speed and tangential speed of draws of each row, in each version.
 
@@ -70,13 +80,11 @@ def _drawn(point: Point, versions: list[tuple[Array, Array]], chances: Array) ->
     def work(part: slice) -> None:
         own = Layout(sample, likelihood.radial, likelihood.shells, index := rows[part], NODES)
         laid, places = own.lay(units, None).nodes, np.arange(len(index))
+        if len(states) > 1 and size > MANY:
+            laid = _likeliest(laid, point.states[0], chances[0, 0, part] * 1e6 % 1)
         for drawn, chance, state in zip(nodes, chances, states, strict=True):
-            # A choice of one group of nodes, and then of one in it, needs far fewer running sums.
-            groups = summed(locate(laid, state.field), state.coefficients)[1].reshape(-1, GROUP)
-            totals = (groups @ np.ones(GROUP, np.float32)).reshape(len(index), -1)
-            group = (places * totals.shape[1] + chosen(totals, places, chance[:, part])).ravel()
-            node = chosen(groups[group], np.arange(len(group)), chance[:, part].ravel() * 1e6 % 1)
-            drawn[:, part] = laid.reshape(-1, 4)[GROUP * group + node].reshape(-1, len(index), 4)
+            shares = summed(locate(laid, state.field), state.coefficients)[1]
+            drawn[:, part] = laid[places, chosen(shares, places, chance[:, part])]
 
     map_chunks(work, size, AT_A_TIME)
     nodes = nodes.reshape(-1, size, 4)

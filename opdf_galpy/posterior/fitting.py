@@ -179,7 +179,9 @@ class Fit:
             self.ideal = Drawn(self.cloud, self.surface, *self._measures)
             self.points = self.marginal.settled(self.ideal.centre)
             peak = self.marginal.add(self.ideal.centre, self.points)
-            if (miss := abs(self._value(peak) - self.surface(peak.log_mass[None])[0])) < KNOWN:
+            miss = abs(self._value(peak) - self.surface(peak.log_mass[None])[0])
+            # Draws that are worth little have found heights that the exploring did not reach.
+            if miss < KNOWN and self.ideal.effective_size > DRAWS / 4:
                 break
         self.marginal.peaks.pop()  # the surface goes through the others
         return max(error, float(miss)), peak

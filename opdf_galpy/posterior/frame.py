@@ -90,7 +90,8 @@ class Frame:
             self.settled = bool(errors < STILL and alike)
             if self.settled:
                 break
-            self.values = self.values + step
+            # A step that was taken in another potential must be checked.
+            self.values, errors = self.values + step, errors if alike else np.inf
         return joint
 
     def _near(self, joint: Joint, samples: list[Sample], only: int | None) -> Joint:

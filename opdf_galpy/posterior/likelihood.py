@@ -148,7 +148,7 @@ class Likelihood:
 
     def shifts_of(self, shift: Array) -> list[Array | None]:
         """That at the rows of each pattern, or None if it is not fitted."""
-        return [shift[rows.index] if self.motions else None for rows in self.rows[0]]
+        return [shift[rows.at] if self.motions else None for rows in self.rows[0]]
 
 
 def fewer(likelihoods: Sequence[Likelihood], share: Callable[[Sample], Sample]) -> list[Likelihood]:

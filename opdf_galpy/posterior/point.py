@@ -10,12 +10,11 @@ from ..core.threads import map_chunks, map_each
 from .blocks.base import Term
 from .blocks.foreground import mix
 from .likelihood import Trial
-from .rows import Cases, Maker, Part, Slopes
+from .rows import Cases, Maker, Part, Slopes, along_sight
 from .state import State
 from .weights import representatives
 
 Index = np.ndarray | slice
-_SIGHT = np.array([0.0, 0, 1])
 
 
 class Mixed(NamedTuple):
@@ -92,7 +91,7 @@ class Point:
         log_density, totals = np.empty((2, len(log_shares), len(self.shift)))
         for parts in self.parts:
             for index, (rows, _, members) in enumerate(parts):
-                log_density[index, rows.index], totals[index, rows.index] = members[:2]
+                log_density[index, rows.at], totals[index, rows.at] = members[:2]
         totals *= self.numbers[:, None]
         self._split, self._contrast = totals / totals.sum(axis=0), np.log(totals.sum(axis=0))
         self.mixed = self.weighed(slice(None), None, log_density)
@@ -127,7 +126,7 @@ class Point:
         return [np.append(np.arange(orbits.start), own) for own in each for _ in range(kinds)]
 
     def weighed(self, index: Index, velocity: Array | None, log_density: Array | float) -> Mixed:
-        """Some rows, with their own velocities or others, that have these densities as members."""
+        """All the rows, or some with other velocities, if they have these densities as members."""
         likelihood, split = self.likelihood, self._split[:, index]
         sample, foreground, values = likelihood.sample, likelihood.foreground, self.blocks
         imagined = None if velocity is None else (velocity, sample.variance[index])
@@ -138,7 +137,11 @@ class Point:
             each += np.repeat(term.members, len(each) // len(term.members), axis=0)
         log_member, members = mixture.mixed(each)
         factors, own = sum(term.others for term in terms), values["foreground"]
-        log_other, others, by_values = foreground.density(own, factors, index, imagined)
+        log_other, others, by_values = (
+            foreground.density(own, factors, index, imagined)
+            if imagined
+            else foreground.of_all(own, factors)
+        )
         if np.ndim(log_density):
             log_other = log_other + likelihood.log_place[index]
         stated = foreground.stated[index]
@@ -177,15 +180,15 @@ class Point:
             gradient[at[name]] += weight @ scores
         members, by_numbers = weight * pulls.members, weight * pulls.numbers
         on_nodes: dict[State, Any] = dict.fromkeys(self.states, 0.0)
-        on_shift = np.outer(weight * pulls.shift, _SIGHT) if likelihood.motions else np.empty(0)
+        on_shift = along_sight(weight * pulls.shift) if likelihood.motions else np.empty(0)
         for parts in self.parts:
             for index, (rows, state, found) in enumerate(parts):
-                own, on_totals = members[index, rows.index], by_numbers[index, rows.index]
+                own, on_totals = members[index, rows.at], by_numbers[index, rows.at]
                 direct, weights, by_shift = rows.gradient(state, found, own, on_totals)
                 gradient[self._places[index]] += direct
                 on_nodes[state] = on_nodes[state] + weights
                 if by_shift is not None:
-                    on_shift[rows.index] += by_shift * own[:, None]
+                    on_shift[rows.at] += np.einsum("ia,i->ia", by_shift, own)
         if likelihood.motions:
             moves = likelihood.shifts.reshape(on_shift.size, -1)
             gradient[self._first + likelihood.moving] += on_shift.ravel() @ moves
@@ -237,7 +240,7 @@ class Point:
                 scores += pulls.numbers[k, :, None] * self._by_numbers[k]
                 scores[:, self._places[k]] += own.by_total * pulls.numbers[k, :, None]
         if likelihood.motions:
-            on_shift = np.outer(pulls.shift, _SIGHT)
+            on_shift = along_sight(pulls.shift)
             on_shift += sum(
                 own.by_shift * pulls.members[k, :, None] for k, own in enumerate(slopes)
             )
@@ -314,7 +317,7 @@ class Point:
         others = likelihood.foreground.velocities(self.blocks["foreground"])
         for parts, shift in zip(self.parts, self._shifts, strict=True):
             rows = parts[0].rows
-            each, more = rows.information(parts, self.mixed.members[:, rows.index], shift, others)
+            each, more = rows.information(parts, self.mixed.members[:, rows.at], shift, others)
             for place, own in zip(self._places, more, strict=False):
                 matrix[(place, place) if isinstance(place, slice) else np.ix_(place, place)] += own
             for square in map_each(partial(self._square, rows.index, labelled), each):

@@ -11,6 +11,13 @@ from .sample import Sample
 from .state import TINY, State
 
 
+def along_sight(values: Array) -> Array:
+    """Vectors with only these components along the line of sight."""
+    vectors = np.zeros((len(values), 3))
+    vectors[:, 2] = values
+    return vectors
+
+
 class Members(NamedTuple):
     """Some rows as members."""
 
@@ -56,6 +63,8 @@ class Rows:
 
     Attributes
     ----------
+    at : ndarray or slice
+        The same positions, as the quicker slice if they are all.
     log_place : ndarray
         ln of the density of an interloper's measured distance, which is as likely at any ln r.
     """
@@ -65,6 +74,7 @@ class Rows:
     def __init__(self, sample: Sample, index: np.ndarray, volumes: Array) -> None:
         """``volumes`` are the rows' counts if r³ν is 1."""
         self.index, self.lines, self.weight = index, sample.lines.take(index), sample.weight[index]
+        self.at = slice(None) if np.array_equal(index, np.arange(len(sample.weight))) else index
         b, closest, _, unit = geometry_of(sample, self.lines).T
         r, distance = np.hypot(b, self.lines.depth), closest + self.lines.depth
         seen = completeness(sample, np.nan_to_num(r, nan=sample.span[1]))

@@ -59,8 +59,8 @@ class Sample:
     scale, lever : float
         What the catalogued distances, and the Sun's own from the centre, are multiplied by.
     tempering : float
-        A further factor on the weights of a very large sample. It is 1 for an ideal system, which
-        has no ``period``.
+        A further factor on the weights of a sample with very many members. It is 1 for an ideal
+        system, which has no ``period``.
     thinning : float
         The rows of the whole sample for each one here.
     rewinder : Rewinder or None
@@ -143,8 +143,10 @@ class Sample:
         if count != len(self.rows):
             self._take(groups, count)
             self._describe()
+        share = self.look.members.sum() / self.weight.sum()
         self.weight *= (1 - self.scored) * self.size / (count * clumping)
-        self.tempering = min(1.0, SATURATED / self.weight.sum()) if period else 1.0
+        members = share * self.weight.sum()
+        self.tempering = min(1.0, SATURATED / members) if period else 1.0
         self.weight *= self.tempering
         self.independent = self.tempering * self.effective_size / clumping
 
@@ -168,10 +170,10 @@ class Sample:
 
     def stand_in(self) -> "Sample":
         """Of a sample far past saturation, as many rows as it is worth, with all its weight."""
-        if self.tempering == 1 or len(self.rows) < 2 * SATURATED:
+        if 2 * (count := max(round(self.tempering * len(self.rows)), SATURATED)) > len(self.rows):
             return self
-        some = self.thinned(SATURATED)
-        return some.changed(weight=some.weight * len(self.rows) / SATURATED)
+        some = self.thinned(count)
+        return some.changed(weight=some.weight * len(self.rows) / count)
 
     def unscored(self) -> "Sample":
         """The rows in the likelihood, with the weight that the orbit score took given back."""

@@ -10,7 +10,7 @@ from ..core import Array
 from ..core.projection import blurred, gathered
 from ..tracers.sightlines import Sightlines
 from .in_view import at_distance, normalising, probes
-from .rows import Cases, Maker, Members, Part, Rows, Slopes
+from .rows import Cases, Maker, Members, Part, Rows, Slopes, along_sight
 from .sample import Sample
 from .shells import Shells, hats, projection_of
 from .state import TINY, State
@@ -71,9 +71,7 @@ class SightRows(Rows):
         blur, both = blurred(v, self._variance, self._pairs(state), lines)
         sums = both[:, 0] + TINY
         totals = self._between @ (self._line_views @ state.density) + TINY
-        by_shift = None
-        if shift is not None:
-            by_shift = np.outer(both[:, 1] / sums, [0, 0, 1])
+        by_shift = None if shift is None else along_sight(both[:, 1] / sums)
         return Members(np.log(sums / totals), totals, (blur, sums, by_shift))
 
     def gradient(
@@ -137,9 +135,9 @@ class SightRows(Rows):
             )
             blur, moved = (each.reshape(*v.shape, -1) for each in both_ways)
             found, by_total = (blur @ both).astype(float), own.by_total(state, few)
-            density, by_shift = found[..., 0] + TINY, np.zeros((v.size, 3))
+            density = found[..., 0] + TINY
             scores = (found[..., 1:] / density[..., None] - by_total[:, None]).reshape(v.size, -1)
-            by_shift[:, 2] = ((moved @ both[..., :1])[..., 0] / density).ravel()
+            by_shift = along_sight(((moved @ both[..., :1])[..., 0] / density).ravel())
             by_total = np.repeat(by_total, v.shape[1], axis=0)
             slopes.append(Slopes(np.log(density).ravel(), scores, by_shift, by_total))
             shares[index] *= density

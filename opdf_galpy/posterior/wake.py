@@ -60,8 +60,8 @@ class Wake:
         z = np.sqrt(np.maximum(r * r - b * b, 0))
         np.negative(z, out=z, where=depth[rows, 0] < 0)
         out = (first * b + third * z) / np.hypot(b, z)
-        turn = 2 * np.pi * ((np.arange(size) * 0.618034 % 1) + rng.random((*rows.shape[:2], 1)))
-        turn = turn.astype(np.float32)
+        turns = np.arange(size) * 0.618034 % 1 + rng.random((*rows.shape[:2], 1))
+        turn = (2 * np.pi * turns).astype(np.float32)
         across = np.cos(turn) * second + np.sin(turn) * np.cross(out, second, axis=0)
         v_r, v_t = np.sqrt([self._shells.v_r2, self._shells.v_t2], dtype=np.float32)
         self._position, self._velocity = r * out, v_r * out + v_t * across

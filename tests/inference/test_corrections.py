@@ -187,3 +187,15 @@ def test_a_wrong_model_is_not_taken_for_clumps(vectors, method):
 def test_a_sample_of_too_few_groups_is_refused():
     with pytest.raises(ValueError, match="4 groups and 0 others"):
         ideal(steady(100).with_groups(np.arange(100) % 4), opdf.NFW())
+
+
+def test_a_large_samples_fewer_nodes_draw_the_same_orbits(monkeypatch):
+    tracers, means = observed(1500, pm_error=0.3 * MASYR), []
+    for many in (10**6, 0):
+        monkeypatch.setattr("opdf_galpy.estimators.noise.MANY", many)
+        (drawn,) = opdf.Objective(tracers, opdf.NFW(), "score").solution.populations
+        orbits = drawn.whole("the test")
+        means.append(
+            [np.log(orbits.r).mean(), np.log(orbits.v_t + 10).mean(), orbits.v_t.std() / 50]
+        )
+    assert means[0] == pytest.approx(means[1], abs=0.02) and means[0] != means[1]

@@ -6,7 +6,7 @@ import astropy.units as u
 import numpy as np
 import pytest
 from galpy.potential import KeplerPotential
-from samples import KMS, TRUTH, WINDOW, steady
+from samples import KMS, TRUTH, WINDOW, ideal, steady
 from scipy import special
 from views import DWARF, MASYR, PROPER_MOTION, dwarf, notes, on_the_sky, spectra, width
 
@@ -156,14 +156,14 @@ def test_a_certain_member_is_never_an_interloper():
     table["v_los_rest"][0] = 90 * KMS
     tracers = opdf.Tracers.from_table(table).with_density(0.4 * u.kpc)
     model, sure = opdf.NFW(concentration=15), np.where(np.arange(100) == 0, 1, 0.99)
-    free = opdf.fit(tracers, model)
+    free = ideal(tracers, model)
     assert list(free.outliers) == ["row 0"]
     for told in (
-        opdf.fit(tracers, model, interlopers=False),
-        opdf.fit(tracers.with_membership(sure), model),
+        ideal(tracers, model, interlopers=False),
+        ideal(tracers.with_membership(sure), model),
     ):
         assert not told.outliers
-        assert told.enclosed_mass(R) > 1.05 * free.enclosed_mass(R)
+        assert told.enclosed_mass(R) > 1.2 * free.enclosed_mass(R)
 
 
 def test_the_hosts_motion_across_the_sky_is_fitted_under_its_errors():

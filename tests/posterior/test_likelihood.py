@@ -118,6 +118,21 @@ def test_the_gradient_is_that_of_the_value_in_every_block(kind):
     assert np.linalg.eigvalsh(point.information).min() > -1e-4
 
 
+@pytest.mark.parametrize("kind", ["perturbed", "labels", "two in the halo", "binaries"])
+def test_rows_that_are_taken_a_few_at_a_time_give_the_same(kind, monkeypatch):
+    truth, make = KINDS[kind]
+    whole = peak_of(uneven(make()), truth, 0, kind == "perturbed")
+    slopes, information = whole.along(np.eye(whole.size)), whole.information
+    for name in "core.views.ROWS", "posterior.blocks.foreground.AT_A_TIME":
+        monkeypatch.setattr(f"opdf_galpy.{name}", 17)
+    monkeypatch.setattr("opdf_galpy.posterior.node_rows.NodeRows.together", 13)
+    parted = Point(whole.trial, whole.own)
+    assert parted.value == pytest.approx(whole.value, abs=1e-8)
+    np.testing.assert_allclose(parted.gradient, whole.gradient, atol=1e-6)
+    np.testing.assert_allclose(parted.information, information, atol=1e-6)
+    np.testing.assert_allclose(parted.along(np.eye(whole.size)), slopes, atol=1e-6)
+
+
 def test_exact_tracers_have_the_plain_likelihood():
     point = peak_of(steady(200, beta=0.5), TRUTH)
     assert point.parts[0][0].members.log_density == pytest.approx(plain.log_exact(point), abs=0.015)

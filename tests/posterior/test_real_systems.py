@@ -119,10 +119,24 @@ def test_populations_that_disagree_are_said_to():
     result, fine = (opdf.fit([steady(500), other], opdf.NFW()) for other in (heavy, steady(500, 3)))
     assert result.p_value < 1e-3 and fine.p_value > 0.05
     assert "populations disagree" in notes(result) and "disagree" not in notes(fine)
-    r = np.median(heavy.r)
-    light, heavy = (ideal(each, opdf.NFW()).enclosed_mass(r) for each in (steady(500), heavy))
-    said = np.diff(result.meta["agreement"]["log_masses"])
-    assert said == pytest.approx(np.log(float(heavy / light)), abs=0.1)
+
+
+def test_the_disagreement_is_that_between_the_populations_own_fits():
+    light, misses = ideal(steady(500), opdf.NFW()), []
+    for seed in (3, 4, 5, 6):
+        heavy = mocks.steady_state(opdf.NFW(2e12 * u.Msun, 10), 500, WINDOW, rng=seed)
+        said = opdf.fit([steady(500), heavy], opdf.NFW()).meta["agreement"]["log_masses"]
+        r = np.median(heavy.r)
+        ratio = ideal(heavy, opdf.NFW()).enclosed_mass(r) / light.enclosed_mass(r)
+        misses.append(np.diff(said) - np.log(float(ratio)))
+    assert abs(np.mean(misses)) < 0.07
+
+
+def test_only_members_count_toward_saturation(monkeypatch):
+    monkeypatch.setattr("opdf_galpy.posterior.sample.SATURATED", 200)
+    for share, saturated in [(0.1, True), (0.7, False)]:
+        stars = spectra(400, interlopers=share).with_density(0.4 * u.kpc)
+        assert opdf.fit(stars, opdf.NFW(concentration=15)).meta["saturated"] == saturated
 
 
 def test_the_sheet_has_the_notes_verdict():

@@ -52,3 +52,9 @@ def test_the_gaia_challenges_cored_dwarf_keeps_its_stars(data):
     true = 16e8 * np.pi * (np.log1p(r) - r * (2 + 3 * r) / (2 * (1 + r) ** 2)) * u.Msun
     low, high = result.enclosed_mass_interval(r * u.kpc, 0.954)
     assert np.all((low < true) & (true < high)) and len(result.outliers) < 5
+
+
+def test_heights_that_only_the_draws_find_are_explored(sweep):
+    """This unresolved dwarf's surface first has one in a far corner, which takes all the weight."""
+    row = sweep["trial"](113007)
+    assert not row["unsure"] and row["width"] < 0.5

@@ -1,5 +1,6 @@
 """The block of the interlopers: their share of the rows, and their velocities."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,14 @@ from scipy import special
 
 from ...core import Array
 from ...core.mixture import mixed
+from ...core.threads import map_chunks
 from .. import priors
 from ..priors import Gaussian
 from ..sample import Sample, stated_odds
 from .base import Block
 
 Rows = np.ndarray | slice
+AT_A_TIME = 2**14  # rows
 _QUANTILES = 1.2 * special.ndtri((np.arange(6) + 0.5) / 6)  # in widths
 
 
@@ -117,15 +120,16 @@ class Foreground(Block):
         rows: Rows,
         imagined: tuple[Array, Array] | None,
     ) -> tuple[Array, Array, Array]:
-        """ln of the density of the sample's velocities, or of others at some of its rows.
+        """ln of the density of some rows' velocities: their own, or ``imagined`` ones.
 
         A gap is NaN. ``factors`` are ln of those that other data give each part. Also give the
         chance of each part, and the slopes (rows) with the parameters.
         """
         if imagined is None and self._fixed:
-            logs, by_part, across = self._fixed
+            logs, by_part, across = (each[..., rows] for each in self._fixed)
         else:
-            logs, by_part, across = self._parted(values, *(imagined or self._measured))
+            measured = imagined or (each[rows] for each in self._measured)
+            logs, by_part, across = self._parted(values, *measured)
         total, owned = mixed(logs + factors)
         slopes = np.zeros((len(values), len(total)))
         if self._field:  # in the order of the names, after the odds
@@ -133,6 +137,16 @@ class Foreground(Block):
             each = balance, *(by_part * owned).reshape(4, -1), across
             slopes[1 : 1 + len(each)] = each
         return total, owned, slopes
+
+    def of_all(self, values: Array, factors: Array | float) -> Sequence[Array]:
+        """The `density` of every row's own velocity, worked out in cache and on threads."""
+
+        def work(k: slice) -> tuple[Array, Array, Array]:
+            own = factors[..., k] if isinstance(factors, np.ndarray) else factors
+            return self.density(values, own, k, None)
+
+        first, *rest = map_chunks(work, len(self.stated), AT_A_TIME)
+        return [np.hstack(each) for each in zip(first, *rest, strict=True)] if rest else first
 
     def _parted(self, values: Array, velocity: Array, variance: Array) -> tuple[Array, ...]:
         """ln of each part's density, its slopes with centre and width, and that across the sky."""

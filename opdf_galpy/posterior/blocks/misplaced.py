@@ -80,7 +80,7 @@ class Misplaced(Foreground):
         rows: Rows,
         imagined: tuple[Array, Array] | None,
     ) -> tuple[Array, Array, Array]:
-        known = self._read(*imagined, rows) if imagined else self._own
+        known = self._read(*imagined, rows) if imagined else (each[..., rows] for each in self._own)
         along, across, sky_velocity, drift, v2, sky_noise2, sight_noise2, strays = known
         each, x = self._each_odds(values, rows)
         both, (_, share) = mixed(each)
