@@ -65,8 +65,8 @@ def _mixed(point: Point, rows: np.ndarray, count: int, rng: np.random.Generator)
 
 def _stirred(point: Point, state: State, rows: Any, z: Array, velocity: Array) -> Array:
     """ln of the factor by which a perturber has changed f at some depths and velocities."""
-    sample, radial = point.likelihood.sample, point.likelihood.radial
-    x, v = vectors(sample.directions[rows], sample.lines.impact[rows], z, velocity.mT)
+    sample, radial, wake = point.likelihood.sample, point.likelihood.radial, point.likelihood.wake
+    x, v = vectors(wake.directions[rows], sample.lines.impact[rows], z, velocity.mT)
     momentum = np.square(np.cross(x, v, axis=0)).sum(axis=0) + sample.softening**2
     columns = radial.place(np.linalg.norm(x, axis=0)), np.sum(v * v, axis=0) / 2, np.log(momentum)
     now = np.stack([*columns, 0 * z], axis=-1, dtype=np.float32)

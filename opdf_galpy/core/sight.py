@@ -41,10 +41,8 @@ def _weigh(lines: Array, stretches: Array, edges: Array, volumes: Array) -> None
         b, closest, blur, unit = lines[i]
         first = max(np.searchsorted(edges, b, side="right") - 1, 0)
         # Outside these depths nothing is measured in either stretch.
-        low, high = (
-            stretches[i, 0, 0],
-            stretches[i, int(stretches[i, 1, 1] > stretches[i, 1, 0]), 1],
-        )
+        last = int(stretches[i, 1, 1] > stretches[i, 1, 0])
+        low, high = stretches[i, 0, 0], stretches[i, last, 1]
         near = unit * at_least(np.exp(low - REACH * blur), 1e-6) - closest
         far = at_least(unit * np.exp(high + REACH * blur) - closest, near)
         for way in (-1.0, 1.0):

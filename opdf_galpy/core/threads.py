@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -69,7 +70,8 @@ def map_each(work: Callable[[Any], _T], items: Sequence[Any]) -> list[_T]:
     """Call ``work`` on each item, and return the results in order."""
     if len(items) <= 1 or _threads == 1 or threading.current_thread().name.startswith("opdf_galpy"):
         return list(map(work, items))
-    return list(_pool(_threads).map(work, items))
+    context = copy_context()  # it holds numpy's error state
+    return list(_pool(_threads).map(lambda item: context.copy().run(work, item), items))
 
 
 def map_chunks(work: Callable[[slice], _T], size: int, chunk: int = CHUNK) -> list[_T]:

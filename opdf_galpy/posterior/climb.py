@@ -48,7 +48,7 @@ def _ascend(
 
     Give the best point, whether it is the peak, and the inverse curvature that was ``learnt``. No
     parameter moves by over 1 / ``start.slack``, since far off the sums over nodes mean nothing.
-    scipy's BFGS needs as many points, and adds half to the time of a small sample's.
+    scipy's BFGS needs as many points, and its own work would be a tenth of a small fit.
     """
     frame, unit = linalg.lapack.dtrtri(root, lower=1)[0].T, np.eye(len(root))
     inverse, z, slope = unit if learnt is None else learnt, 0 * start.own, start.gradient @ frame

@@ -1,7 +1,7 @@
 """Rows with a motion across the sky, each of which is a set of nodes in phase space."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,22 +20,19 @@ from .wake import Wake
 from .weights import representatives
 
 
-@dataclass
-class _Kept:
-    state: State
-    laid: Laid  # at the present shift
+class _Kept(NamedTuple):
+    located: np.ndarray  # at the present shift
     shares: np.ndarray
     profiles: Array
+    by_shift: Array | None
 
-    @cached_property
-    def by_shift(self) -> Array | None:
-        """Each row's slopes with its shift, if that is fitted."""
-        if (laid := self.laid).shift is None:
-            return None
-        given = laid.located, self.shares, self.state.field, self.state.coefficients
-        slope, misses = averages(laid.motions, laid.steps, *given)
-        by_weights = np.vecdot(laid.precision, (misses - laid.rest)[:, None])
-        return by_weights + np.vecdot(laid.hidden.mT, slope[:, None]) - slope
+
+def _by_shift(state: State, laid: Laid, shares: np.ndarray) -> Array:
+    """Each row's slopes with its shift."""
+    given = laid.located, shares, state.field, state.coefficients
+    slope, misses = averages(laid.motions, laid.steps, *given)
+    by_weights = np.vecdot(laid.precision, (misses - laid.rest)[:, None])
+    return by_weights + np.vecdot(laid.hidden.mT, slope[:, None]) - slope
 
 
 class NodeRows(Rows):
@@ -66,7 +63,8 @@ class NodeRows(Rows):
         laid = laid if shift is None else self.layout.moved(laid, state.field, shift)
         log_sums, shares = summed(laid.located, state.coefficients)
         totals = self.views.totals(profiles := self.views.profiles(state))
-        kept = _Kept(state, laid, shares, profiles)
+        by_shift = None if shift is None else _by_shift(state, laid, shares)
+        kept = _Kept(laid.located, shares, profiles, by_shift)
         return Members(log_sums - state.level - np.log(totals), totals, kept)
 
     def gradient(
@@ -74,7 +72,7 @@ class NodeRows(Rows):
     ) -> tuple[Array, Array, Array | None]:
         kept, pull = members.kept, (on_totals - weight) / members.totals
         direct, on_shells = self.views.gradient(state, kept.profiles, pull)
-        direct += state.of_rows(kept.laid.located, kept.shares, weight)
+        direct += state.of_rows(kept.located, kept.shares, weight)
         return direct, on_shells[:, None], kept.by_shift
 
     def by_total(self, state: State, rows: np.ndarray) -> Array:
@@ -85,7 +83,7 @@ class NodeRows(Rows):
         kept, scores, by_total = members.kept, None, None
         if own:
             some = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
-            scores = state.gradients(kept.laid.located[some], kept.shares[some])
+            scores = state.gradients(kept.located[some], kept.shares[some])
             scores -= (by_total := self.by_total(state, rows))
         by_shift = 0.0 if kept.by_shift is None else kept.by_shift[rows]
         return Slopes(members.log_density[rows], scores, by_shift, by_total)

@@ -247,9 +247,8 @@ class Point:
             moved = np.einsum("ia,iak->ik", on_shift, likelihood.shifts[index])
             scores[:, self._first - start + likelihood.moving] += moved
         for name, own_scores in pulls.blocks.items():
-            scores[:, self.slices[name].start - start : self.slices[name].stop - start] += (
-                own_scores
-            )
+            at = self.slices[name]
+            scores[:, at.start - start : at.stop - start] += own_scores
         return scores
 
     def scores(self, index: np.ndarray, cases: Cases) -> Array:

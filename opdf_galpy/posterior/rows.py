@@ -47,7 +47,7 @@ class Cases(NamedTuple):
     shares: Array | float = 0.0
 
 
-Maker = Callable[[], Cases]
+Maker = Callable[[], Cases]  # so that only a few are held at a time
 
 
 class Part(NamedTuple):

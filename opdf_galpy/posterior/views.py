@@ -28,10 +28,8 @@ class Views:
 
     def profiles(self, state: State) -> Array:
         """r³ν in the slices, as any perturber has left it in each patch (rows)."""
-        logs = np.log(state.density)[None]
-        return np.exp(
-            (logs + self._wake.log_ratios(state) if self._wake else logs) @ self._smooth.T
-        )
+        stirred = self._wake.log_ratios(state) if self._wake else np.zeros((1, 1))
+        return np.exp((np.log(state.density) + stirred) @ self._smooth.T)
 
     def totals(self, profiles: Array) -> Array:
         """The members on each row's line."""

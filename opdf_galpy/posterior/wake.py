@@ -34,11 +34,14 @@ class Wake:
     ----------
     patch : ndarray
         That of each row.
+    directions : ndarray
+        The sample's.
     """
 
     def __init__(self, sample: Sample, shells: Shells) -> None:
         self._soft, self._shells = sample.softening, shells.coarse()
-        lines, axes, rng = sample.lines, sample.directions, np.random.default_rng(0)
+        self.directions = axes = sample.directions
+        lines, rng = sample.lines, np.random.default_rng(0)
         b, depth = lines.impact[:, None], np.nan_to_num(lines.depth, nan=sample.span[1])[:, None]
         toward = (axes[:, 0] * b + axes[:, 2] * depth) / np.hypot(b, depth)
         count = np.clip(round(np.log2(len(lines) / 8) / 2 + shells.level / 3), 2, 5)

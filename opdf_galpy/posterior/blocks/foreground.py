@@ -35,10 +35,8 @@ def log_student(
     """ln of a Student density at a squared offset, and the precision that its slopes have."""
     half = (degrees + dimensions) / 2
     level = special.gammaln(half) - special.gammaln(degrees / 2) - dimensions / 2 * np.log(np.pi)
-    width = degrees * scale2
-    return level + degrees / 2 * np.log(width) - half * np.log(
-        wider := width + square
-    ), 2 * half / wider
+    wider = (width := degrees * scale2) + square
+    return level + degrees / 2 * np.log(width) - half * np.log(wider), 2 * half / wider
 
 
 class Foreground(Block):
