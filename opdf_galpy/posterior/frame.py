@@ -79,11 +79,8 @@ class Frame:
             if alike and errors < SURE:
                 self.settled = True
                 break
-            step = (
-                self._step(joint, partial(self._read, given, x))
-                if len(self.values)
-                else self.values
-            )
+            read = partial(self._read, given, x)
+            step = self._step(joint, read) if len(self.values) else self.values
             step = step / max(index - 1, 1)  # the slopes are noisy, so later steps only average
             step = np.clip(self.values + step, *self._bounds) - self.values
             errors = np.sqrt(step @ np.linalg.solve(self.covariance, step))
@@ -117,11 +114,8 @@ class Frame:
         scores = direct + joint.along(response)
         information = scores.T * weight @ scores + response.T @ joint.prior_information @ response
         gradient = weight @ direct + joint.gradient @ response
-        self.covariance, space = (
-            np.linalg.inv(information + self._precision),
-            self._potentials.space,
-        )
-        share = special.expit(joint.own[: len(joint.x)])
+        self.covariance = np.linalg.inv(information + self._precision)
+        space, share = self._potentials.space, special.expit(joint.own[: len(joint.x)])
         slopes = space.gradient(self._potentials.log_mass, joint.x).T
         slopes = slopes * (space.high - space.low) * share * (1 - share)
         self.modes = slopes @ response[: len(share)] @ np.linalg.cholesky(self.covariance)
@@ -134,9 +128,8 @@ class Frame:
             rate = np.exp(step * self._amounts)
             slope = rate * (gradient - information @ np.where(self._amounts, rate - 1, step))
             slope -= self._precision @ (self.values + step - self._mean)
-            step = step + np.linalg.solve(
-                information * np.outer(rate, rate) + self._precision, slope
-            )
+            bend = information * np.outer(rate, rate) + self._precision
+            step = step + np.linalg.solve(bend, slope)
             step /= max(1, np.abs(step / most).max())
         return step
 

@@ -58,11 +58,11 @@ class Wake:
                 marks = (rng.permutation(size) + 0.5) / size * running[-1]
                 chosen[shell] = own[running.searchsorted(marks)]
         # From here on a vector's components come first, and single precision is enough.
-        r, b = shells.radii[:, None].astype(np.float32), b[:, 0].astype(np.float32)[rows]
+        r, y = shells.radii[:, None].astype(np.float32), b[:, 0].astype(np.float32)[rows]
         first, second, third = np.take(axes.astype(np.float32).transpose(1, 2, 0), rows, axis=2)
-        z = np.sqrt(np.maximum(r * r - b * b, 0))
+        z = np.sqrt(np.maximum(r * r - y * y, 0))
         np.negative(z, out=z, where=depth[rows, 0] < 0)
-        out = (first * b + third * z) / np.hypot(b, z)
+        out = (first * y + third * z) / np.hypot(y, z)
         turns = np.arange(size) * 0.618034 % 1 + rng.random((*rows.shape[:2], 1))
         turn = (2 * np.pi * turns).astype(np.float32)
         across = np.cos(turn) * second + np.sin(turn) * np.cross(out, second, axis=0)
