@@ -127,7 +127,9 @@ def test_a_manifest_as_people_save_it(box):
     )
     table = batch(path, read=UNITS)
     assert list(table["name"]) == ["17", "42"]
-    assert u.allclose(table["mass"], [mass(0), mass(1)], rtol=1e-5)
+    clean = QTable({"source": [str(box)] * 2, "centre": [[5000, 0, 0], [0, 0, 0]] * u.kpc})
+    clean["bulk_velocity"] = [[0, 0, 0], [0, 300, 0]] * KMS
+    assert list(table["mass"]) == list(batch(clean, read=UNITS, window=WINDOW)["mass"])
 
 
 @pytest.mark.parametrize(

@@ -144,14 +144,27 @@ def test_every_method_has_contours_that_hold_the_truth(method):
     assert result.objective(TRUTH.parameters) - result.meta["statistic"] < levels[2]
 
 
-@with_default_and_score
-def test_contours_of_three_parameters_are_profiled_over_the_third(method):
+def three_parameters(method):
     def make(amp, a, alpha):
         return TwoPowerSphericalPotential(amp=amp, a=a, alpha=alpha, beta=4)
 
     free = {"amp": opdf.Free(3e12 * u.Msun), "a": opdf.Free(40 * u.kpc)}
     model = opdf.Family(make, **free, alpha=opdf.Free(1.0, bounds=(0, 2)))
-    result = opdf.fit(steady(2000, window=[2, 300] * u.kpc), model, method)
+    return opdf.fit(steady(2000, window=[2, 300] * u.kpc), model, method)
+
+
+def test_the_defaults_contours_of_three_parameters_are_summed_over_the_third():
+    result = three_parameters("distribution")
+    x, y, rise, levels = result.contours("amp", "a", size=20)
+    alphas = np.linspace(0.04, 1.96, 25)
+    cube = np.array([[[result.objective(amp, a, k) for k in alphas] for amp in x] for a in y])
+    weights = np.exp((cube.min() - cube) / 2).sum(axis=2)
+    shares = [weights[rise < level].sum() / weights.sum() for level in levels]
+    assert shares == pytest.approx([0.68, 0.95, 1], abs=0.03)
+
+
+def test_the_scores_contours_of_three_parameters_are_profiled_over_the_third():
+    result = three_parameters("score")
     x, y, rise, _ = result.contours("amp", "a", size=3)
     alphas = np.linspace(0, 1.99, 200)
     least = min(result.objective(x[1], y[1], alpha) for alpha in alphas) - result.meta["statistic"]

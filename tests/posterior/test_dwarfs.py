@@ -247,7 +247,7 @@ def test_uncut_draco_has_its_published_annihilation(data):
 
 
 def test_velocities_across_the_sky_of_a_projected_table_are_used():
-    results = []
+    results, widths = [], []
     for seed in range(3):
         true = dwarf(300, seed, beta=0.5)
         (x, y, _), (v_x, v_y, v_z) = true.position.value.T, true.velocity.value.T
@@ -255,6 +255,7 @@ def test_velocities_across_the_sky_of_a_projected_table_are_used():
         across = (v_x + 1j * v_y) * np.exp(-1j * np.arctan2(y, x))
         stars = opdf.Tracers.from_table(table | {"v_sky_r": across.real, "v_sky_t": across.imag})
         results.append(three := ideal(stars.with_density("sample"), opdf.NFW()))
-    one = ideal(opdf.Tracers.from_table(table).with_density("sample"), opdf.NFW())
-    assert_unbiased(results, R, 0.85 * width(one, R), DWARF)
+        one = ideal(opdf.Tracers.from_table(table).with_density("sample"), opdf.NFW())
+        widths.append(width(one, R))
+    assert_unbiased(results, R, 0.85 * np.median(widths), DWARF)
     assert three.anisotropy(R) == pytest.approx(0.5, abs=0.2)

@@ -1,4 +1,4 @@
-"""A statistic over a grid of two parameters, at its least over any others."""
+"""A statistic over a grid of two parameters."""
 
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -21,7 +21,9 @@ HIGHEST = 30.0  # a rise that is far outside every contour
 
 
 class Contours(NamedTuple):  # numpydoc ignore=PR01
-    """A statistic over a grid of two parameters, at its least over any others.
+    """A statistic over a grid of two parameters.
+
+    The default method integrates any others out. The rest take the least statistic over them.
 
     Attributes
     ----------
