@@ -13,4 +13,4 @@ def progress(items: Iterable[Any] | None, label: str, total: int | None = None) 
 
     The environment variable ``TQDM_DISABLE=1`` hides every bar.
     """
-    return tqdm(items, desc=label, total=total, delay=DELAY, leave=False)
+    return tqdm(items, desc=label, total=total, delay=DELAY, mininterval=1, leave=False)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -16,6 +17,7 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import ExitStack
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import cloudpickle
@@ -47,13 +49,19 @@ class Failure(NamedTuple):
 DIED = Failure("its worker process died, and again when it ran alone: it may need more memory")
 
 
+@lru_cache(1)
+def _limit_libraries(threads: int, modules: int) -> None:
+    """Finding them takes some milliseconds, and only new ``modules`` can bring more."""
+    threadpool_limits(threads)
+
+
 def _perform(pickled: bytes, threads: int) -> Any:
     """Run a task. Its errors are values, so an exception always means trouble with a worker."""
     try:
         task = cloudpickle.loads(pickled)
         # The limits stay: to undo them would free the other tasks that share this process.
         set_threads(threads)
-        threadpool_limits(threads)
+        _limit_libraries(threads, len(sys.modules))
         return task()
     except (Exception, SystemExit) as error:  # a loader is the user's, and may raise anything
         return Failure.of(error)

@@ -25,7 +25,7 @@ class Drawn:
     log_total : float
         ln of the integral of the posterior.
     effective_size : float
-        The number of independent draws that they are size.
+        The number of independent draws that they are worth.
     """
 
     def __init__(

@@ -170,7 +170,8 @@ class Sample:
 
     def stand_in(self) -> "Sample":
         """Of a sample far past saturation, as many rows as it is worth, with all its weight."""
-        if 2 * (count := max(round(self.tempering * len(self.rows)), SATURATED)) > len(self.rows):
+        count = max(round(self.tempering * len(self.rows) / self.clumping), SATURATED)
+        if 2 * count > len(self.rows):
             return self
         some = self.thinned(count)
         return some.changed(weight=some.weight * len(self.rows) / count)

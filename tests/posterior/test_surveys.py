@@ -148,8 +148,12 @@ def test_the_suns_reflex_measures_the_distance_scale(table):
     assert holds(result.enclosed_mass_interval(R, 0.954), TRUTH.enclosed_mass(R))
 
 
-def test_a_saturated_sample_fits_its_scale_on_a_share_and_its_mass_on_all(table, monkeypatch):
+@pytest.mark.parametrize("clumps", [1.0, 3.0])
+def test_a_saturated_sample_fits_its_scale_on_a_share_and_its_mass_on_all(
+    table, monkeypatch, clumps
+):
     monkeypatch.setattr("opdf_galpy.posterior.sample.SATURATED", 700)
+    monkeypatch.setattr("opdf_galpy.inference.solutions.distribution.clumping", lambda *_: clumps)
     stars = read(stretched(table, 1.1), 2800).with_distance_scale(opdf.Normal(1, 0.1))
     result = opdf.fit(stars, SCALED, complete=True)
     scale, error = result.meta["populations"][0]["distance_scale"]
@@ -157,6 +161,7 @@ def test_a_saturated_sample_fits_its_scale_on_a_share_and_its_mass_on_all(table,
     fixed = opdf.fit(stars.with_distance_scale(scale), SCALED, complete=True)
     assert u.isclose(result.enclosed_mass(R), fixed.enclosed_mass(R), rtol=0.01)
     assert len(result.objective.solution.fit.points[0][0].shift) == 2800
+    assert len(result.objective.solution.samples[0].stand_in().rows) == 700
 
 
 def test_without_proper_motions_the_scales_error_stays_and_widens_the_mass(table):
