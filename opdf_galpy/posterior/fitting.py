@@ -28,6 +28,7 @@ from .widened import Widened
 
 AGREED, KNOWN = 0.25, 1.0  # rms errors of ln L: where the exploring ends, and the most that passes
 MOST_ROUNDS = 6
+SURPRISE, MOST_MOVES = 2.0, 2  # a miss of ln L that may mean a rival peak, and the moves to those
 SETTLED, FINEST = 0.3, 3  # errors by which finer grids may move the mass, and their last level
 MEASURED = 50  # about the number of directions of f that tracers measure
 FLOOR = 0.5  # the share of a real system's scatter that counts in those errors
@@ -150,12 +151,9 @@ class Fit:
             self.marginal = Marginal(self.potentials, joint.grids, joint.x, owns)
             if score:
                 self._add_score(score)
-            walk = self._walk()
-            level, shift = likelihoods[0].level, self._grid_shift(walk)
-            if shift < SETTLED or level >= FINEST:
-                error, peak = self._draw(walk, rng)
-                if error < KNOWN or level:
-                    break
+            level, (shift, error, peak) = likelihoods[0].level, self._draw(rng)
+            if peak and (error < KNOWN or level):
+                break
             likelihoods = [each.refined() for each in likelihoods]
         radial = self.potentials.radial
         self.scatter = scatter_modes(departure, np.log(radial.anchors / space.scales.r_median))
@@ -170,12 +168,23 @@ class Fit:
             shift < 2 * SETTLED and error < KNOWN and size > DRAWS / 10 and self.frame.settled
         )
 
-    def _draw(self, walk: list[Peak], rng: np.random.Generator) -> tuple[float, Peak]:
-        """Make the `ideal` draws. Give the surface's error, and the peak at their centre."""
+    def _draw(
+        self, rng: np.random.Generator, moves: int = MOST_MOVES
+    ) -> tuple[float, float, Peak | None]:
+        """Make the `ideal` draws, unless finer grids are needed.
+
+        Give the grids' shift, the surface's error, and the peak at the centre of any draws.
+        """
+        shift = self._grid_shift(walk := self._walk())
+        if not (shift < SETTLED or self.marginal.likelihoods[0].level >= FINEST):
+            return shift, np.inf, None
         self.cloud = Cloud(self.potentials, self._straight, self._first_mixture(walk), rng)
         self.cloud.extend(1200)
         for _ in range(3):
-            error = self._explore()
+            error, better = self._explore(moves > 0)
+            if better:
+                self._move(better.x, better.owns)
+                return self._draw(rng, moves - 1)
             self.ideal = Drawn(self.cloud, self.surface, *self._measures)
             self.points = self.marginal.settled(self.ideal.centre)
             peak = self.marginal.add(self.ideal.centre, self.points)
@@ -184,7 +193,7 @@ class Fit:
             if miss < KNOWN and self.ideal.effective_size > DRAWS / 4:
                 break
         self.marginal.peaks.pop()  # the surface goes through the others
-        return max(error, float(miss)), peak
+        return shift, max(error, float(miss)), peak
 
     def log_resolved(self, log_mass: Array) -> Array:
         """ln of the factor on the prior that makes it flat in speed where errors hide the mass.
@@ -284,8 +293,11 @@ class Fit:
         roots = np.array([root] * len(walk) + [2 * root])
         return Mixture(np.append(0.8 * shares, 0.2), np.vstack([means, shares @ means]), roots)
 
-    def _explore(self) -> float:
-        """Add potentials until the surface foretells them. Give the error of the last ones."""
+    def _explore(self, may_move: bool) -> tuple[float, Peak | None]:
+        """Add potentials until the surface foretells them. Give the error of the last ones.
+
+        If one leads to a better central peak, and the fit ``may_move``, stop and give that too.
+        """
         cloud, surface, size, error = self.cloud, self.surface, len(self.space.names), 0.0
         for index in range(MOST_ROUNDS + 1):
             surface.through(*self._known(self.marginal.peaks))
@@ -300,9 +312,30 @@ class Fit:
             chosen = rows[surface.least_known(cloud.log_mass[rows], weight, min(2 * size, 12))]
             found = [self._value(self.marginal.add(x)) for x in cloud.x[chosen]]
             misses = found - surface(cloud.log_mass[chosen])
+            if may_move and (better := self._better_centre(misses)):
+                return error, better
+            misses += self._mend(misses)
             under = heights[chosen] + np.maximum(misses, 0) - usual
             error = float(np.sqrt(np.mean(misses**2 * np.exp(np.minimum(under, 0)))))
-        return error
+        return error, None
+
+    def _better_centre(self, misses: Array) -> Peak | None:
+        """A better central peak, if one of the last is far over the surface and leads to it."""
+        if misses.max() > SURPRISE:
+            centre, guide = self.marginal.peaks[0], misses.argmax() - len(misses)
+            rival = self.marginal.rival(centre, self.marginal.peaks[guide])
+            if rival.value > centre.value + KNOWN:
+                return rival
+        return None
+
+    def _mend(self, misses: Array) -> Array:
+        """Give the last peaks that are far under the surface any better rival. Give the gains."""
+        peaks, gains = self.marginal.peaks, np.zeros(len(misses))
+        for index in np.flatnonzero(misses < -SURPRISE) - len(misses):
+            rival = self.marginal.rival(peaks[index], peaks[0])
+            if (gain := rival.value - peaks[index].value) > 0:
+                peaks[index], gains[index] = rival, gain
+        return gains
 
     def _widen(self, widened: Widened, rng: np.random.Generator) -> Drawn:
         """Draw again, from the last mixture moved and spread as the Fisher approximation is."""

@@ -123,10 +123,13 @@ class Marginal:
         shares = np.linalg.solve(products + np.diag(bend), apart @ metric @ gaps[nearest])
         return self.peaks[nearest], shares
 
-    def _starts(self, x: Array) -> Iterator[tuple[Trial, Array, Array]]:
-        """Each population's grids in a potential, where its peak should be, and a root near it."""
+    def _starts(self, x: Array, guide: Peak | None = None) -> Iterator[tuple[Trial, Array, Array]]:
+        """Each population's grids in a potential, where its peak should be, and a root near it.
+
+        The nearest peaks show where, unless there is a ``guide``.
+        """
         mass, log_mass = self.potentials.mass(x), self.potentials.log_mass(x)
-        near, shares = self._neighbours(log_mass)
+        near, shares = (guide, np.zeros(len(self.peaks))) if guide else self._neighbours(log_mass)
         apart = np.array([peak.log_mass - near.log_mass for peak in self.peaks])
         for index, grids in enumerate(self.grids):
             like = None if self.following else grids
@@ -136,10 +139,10 @@ class Marginal:
             step /= max(1, np.sqrt(np.mean(step**2)) / 2)
             yield trial, near.owns[index] + step, near.roots[index]
 
-    def settled(self, x: Array) -> list[tuple[Point, Array]]:
+    def settled(self, x: Array, guide: Peak | None = None) -> list[tuple[Point, Array]]:
         """Each population at its peak in a potential, and the root of its information."""
         found = []
-        for index, start in enumerate(self._starts(x)):
+        for index, start in enumerate(self._starts(x, guide)):
             point, root, self._learnt[index] = settle(*start, self._learnt[index], self.slack)
             found.append((point, root))
         return found
@@ -161,6 +164,15 @@ class Marginal:
                 self._learnt = [None] * len(self._learnt)
         self.peaks.append(peak)
         return peak
+
+    def rival(self, peak: Peak, guide: Peak) -> Peak:
+        """The peak in the same potential to which a ``guide`` leads. It does not join `peaks`.
+
+        A population may have several: one fast star can be an interloper, or a member that bends
+        f. Each holds only a part of the integral, so that with the greater value is the better.
+        """
+        self.add(peak.x, self.settled(peak.x, guide))
+        return self.peaks.pop()
 
     def _on(
         self, likelihoods: Sequence[Likelihood], peaks: Sequence[Peak]
