@@ -89,7 +89,8 @@ def draw_j_factors(table):
         )
         ends = np.abs([[ours - low], [high - ours]])
         ax.errorbar(theirs, ours, ends, error, "o", color="C0", lw=0.6, ms=4)
-        ax.annotate(row["name"], (theirs, ours), (3, 3), textcoords="offset points", size=7)
+        if abs(ours - theirs) > 0.7:  # the rest are too crowded to name
+            ax.annotate(row["name"], (theirs, ours), (3, 3), textcoords="offset points", size=8)
         pulls.append([ours - theirs, (ours - theirs) / np.hypot(error, (high - low) / 2)])
     ax.axline((18, 18), slope=1, color="0.6", lw=0.8, zorder=0)
     label = r"$\log_{10} J(0.5°)$ [GeV$^2$ cm$^{-5}$]"

@@ -110,8 +110,9 @@ def _matches(place: Array, latitude: Array) -> np.ndarray:
     bits = np.ascontiguousarray(place[rows]).view("V24").ravel()
     _, first, same = np.unique(bits, return_index=True, return_inverse=True)
     tree = KDTree(place[rows[first]], balanced_tree=False)
-    gaps, nearest = tree.query(tree.data, range(2, 10), distance_upper_bound=MATCH)
-    near = np.column_stack([np.nonzero(gaps < np.inf)[0], nearest[gaps < np.inf]])
+    order = tree.indices  # its own, in which the search stays in the cache
+    gaps, nearest = tree.query(tree.data[order], range(2, 10), distance_upper_bound=MATCH)
+    near = np.column_stack([order[np.nonzero(gaps < np.inf)[0]], nearest[gaps < np.inf]])
     pairs = rows[np.vstack([np.column_stack([first[same], np.arange(len(rows))]), first[near]])]
     if not len(pairs := pairs[pairs[:, 0] != pairs[:, 1]]):
         return none
