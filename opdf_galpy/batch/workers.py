@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 import time
 from collections import deque
@@ -17,15 +16,13 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import ExitStack
-from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import loky
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ..core.threads import set_threads
+from ..core.threads import limit_libraries, set_threads
 
 MAX_WORKERS = 10_000
 AHEAD = 2  # tasks in flight for each worker, so that none waits for its next
@@ -49,19 +46,13 @@ class Failure(NamedTuple):
 DIED = Failure("its worker process died, and again when it ran alone: it may need more memory")
 
 
-@lru_cache(1)
-def _limit_libraries(threads: int, modules: int) -> None:
-    """Finding them takes some milliseconds, and only new ``modules`` can bring more."""
-    threadpool_limits(threads)
-
-
 def _perform(pickled: bytes, threads: int) -> Any:
     """Run a task. Its errors are values, so an exception always means trouble with a worker."""
     try:
         task = cloudpickle.loads(pickled)
         # The limits stay: to undo them would free the other tasks that share this process.
         set_threads(threads)
-        _limit_libraries(threads, len(sys.modules))
+        limit_libraries(threads)
         return task()
     except (Exception, SystemExit) as error:  # a loader is the user's, and may raise anything
         return Failure.of(error)
@@ -113,7 +104,7 @@ class Workers:
     def __enter__(self) -> Self:
         # Tasks may run in this process, which must get its own limits back.
         self._limits.callback(set_threads, set_threads(self._threads))
-        self._limits.enter_context(threadpool_limits(self._threads))
+        self._limits.enter_context(limit_libraries(self._threads))
         return self
 
     def __exit__(self, *error: Any) -> None:

@@ -5,11 +5,12 @@ or when two threads call at once.
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import numba
@@ -47,14 +48,20 @@ def set_threads(count: int) -> int:
     return former
 
 
-@cache
-def _libraries() -> ThreadpoolController:
+@lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Finding them takes some milliseconds, and only new ``modules`` can bring more."""
     return ThreadpoolController()
+
+
+def limit_libraries(count: int, kind: str | None = None) -> Any:
+    """Limit other libraries' threads. As a context, it gives their former limits back."""
+    return _libraries(len(sys.modules)).limit(limits=count, user_api=kind)
 
 
 def one_blas_thread() -> Any:
     """A context in which linear algebra takes one thread. On small matrices more only cost time."""
-    return _libraries().limit(limits=1, user_api="blas")
+    return limit_libraries(1, "blas")
 
 
 @cache

@@ -151,7 +151,8 @@ class Fit:
             self.marginal = Marginal(self.potentials, joint.grids, joint.x, owns)
             if score:
                 self._add_score(score)
-            level, (shift, error, peak) = likelihoods[0].level, self._draw(rng)
+            level = likelihoods[0].level
+            shift, error, peak = self._draw(rng)
             if peak and (error < KNOWN or level):
                 break
             likelihoods = [each.refined() for each in likelihoods]

@@ -148,7 +148,12 @@ class Marginal:
         return found
 
     def add(self, x: Array, found: list[tuple[Point, Array]] | None = None) -> Peak:
-        """The peak in another potential, which joins `peaks`. It may be `settled` already.
+        """The peak in another potential, which joins `peaks`. It may be `settled` already."""
+        self.peaks.append(peak := self._confirmed(x, found))
+        return peak
+
+    def _confirmed(self, x: Array, found: list[tuple[Point, Array]] | None) -> Peak:
+        """The peak in a potential, as far as finer grids confirm it.
 
         One that is far over the central one may have fitted the grids' errors, so it keeps only
         the lead that finer grids confirm. If that is none, its climb's start is a better guide.
@@ -162,7 +167,6 @@ class Marginal:
                 start = start._replace(value=min(start.value, centre.value))
                 peak = max(peak, start, key=lambda each: each.value)
                 self._learnt = [None] * len(self._learnt)
-        self.peaks.append(peak)
         return peak
 
     def rival(self, peak: Peak, guide: Peak) -> Peak:
@@ -171,8 +175,7 @@ class Marginal:
         A population may have several: one fast star can be an interloper, or a member that bends
         f. Each holds only a part of the integral, so that with the greater value is the better.
         """
-        self.add(peak.x, self.settled(peak.x, guide))
-        return self.peaks.pop()
+        return self._confirmed(peak.x, self.settled(peak.x, guide))
 
     def _on(
         self, likelihoods: Sequence[Likelihood], peaks: Sequence[Peak]

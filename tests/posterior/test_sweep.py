@@ -62,6 +62,6 @@ def test_heights_that_only_the_draws_find_are_explored(sweep):
 
 @pytest.mark.parametrize("seed", [115173, 115435, 115439])
 def test_of_a_populations_rival_peaks_the_one_that_holds_more_counts(seed, sweep):
-    """In each, some potentials' climbs end on a peak that holds under a twentieth of the other."""
+    """In each, some potentials' climbs end on the peak that holds less."""
     row = sweep["trial"](seed)
     assert not row["unsure"] and row["in68"]
